@@ -1,0 +1,1 @@
+//! The rules that turn a snapshot into findings.

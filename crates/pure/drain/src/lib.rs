@@ -1,0 +1,1 @@
+//! Which pods must leave a node, and what their budgets allow.

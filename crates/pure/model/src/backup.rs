@@ -1,0 +1,66 @@
+//! Backups, and the record of an upgrade that is kept beside them, off the cluster.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Format, Version, etcd::SnapshotSummary, goal::Goal};
+
+/// Known from the kubeconfig alone, and so also while the cluster is down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClusterIdentity {
+    /// The cluster's name in the kubeconfig. Only for people: most kubeadm clusters are called `kubernetes`.
+    pub name: String,
+    pub server: String,
+    /// Of the cluster's CA certificate, or of the server's address where the kubeconfig has no CA.
+    pub fingerprint: Digest,
+}
+
+/// What is known of a backup before it is taken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BackupInfo {
+    /// Such as `before-v1.34.3` or `manual`.
+    pub label: String,
+    pub taken_at: Timestamp,
+    /// The host whose etcd member gave the snapshot.
+    pub source: String,
+    pub etcd_version: Version,
+    /// Of the oldest API server, if one answered.
+    pub kubernetes_version: Option<Version>,
+}
+
+/// A backup that is complete, verified and synced.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backup {
+    /// Unique in its store, and free of local paths: it is written to the cluster.
+    pub name: String,
+    #[serde(flatten)]
+    pub info: BackupInfo,
+    pub snapshot: SnapshotSummary,
+}
+
+/// What is needed to follow and continue an upgrade while the API is down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub format: Format<1>,
+    pub cluster: ClusterIdentity,
+    pub goal: Goal,
+    pub completed: bool,
+    /// By node name, as they were when the goal was set.
+    pub hosts: BTreeMap<String, RecordedHost>,
+    /// Backups that are never pruned: this upgrade's, and until it completes those of the one before.
+    pub pinned: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedHost {
+    pub addresses: Vec<String>,
+    pub control_plane: bool,
+    pub kubelet: Option<Version>,
+    /// The files that the upgrade replaces, whose old content the host keeps.
+    pub kept_files: Vec<String>,
+}

@@ -1,0 +1,114 @@
+//! What an upgrade is to reach, frozen when it starts, and the ClusterVersion that holds it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Format, Version, finding::Waiver, node::Arch};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Goal {
+    pub format: Format<1>,
+    /// Starts the id of each of its steps, so that a later upgrade to the same version is new work.
+    pub id: String,
+    /// The oldest API server when the goal was set.
+    pub from: Version,
+    /// The releases on the way, each at most one minor after the one before.
+    pub hops: Vec<Release>,
+    pub waivers: Vec<Waiver>,
+}
+
+impl Goal {
+    pub fn new(from: Version, hops: Vec<Release>, waivers: Vec<Waiver>, now: Timestamp) -> Self {
+        Self { format: Format, id: now.strftime("upgrade-%Y%m%dT%H%M%SZ").to_string(), from, hops, waivers }
+    }
+
+    pub fn target(&self) -> &Version {
+        self.hops.last().map_or(&self.from, |release| &release.version)
+    }
+
+    pub fn step_id(&self, rollout: &str) -> String {
+        format!("{}/{rollout}", self.id)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub version: Version,
+    pub artifacts: Vec<Artifact>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    #[serde(flatten)]
+    pub kind: ArtifactKind,
+    /// A program's name, or an image archive's file name.
+    pub name: String,
+    pub digest: Digest,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum ArtifactKind {
+    Program { arch: Arch },
+    ImageArchive,
+}
+
+impl Release {
+    pub fn program(&self, name: &str, arch: &Arch) -> Option<&Artifact> {
+        let kind = ArtifactKind::Program { arch: arch.clone() };
+        self.artifacts.iter().find(|artifact| artifact.name == name && artifact.kind == kind)
+    }
+
+    pub fn image_archives(&self) -> impl Iterator<Item = &Artifact> {
+        self.artifacts.iter().filter(|artifact| artifact.kind == ArtifactKind::ImageArchive)
+    }
+}
+
+/// The ClusterVersion `version`. Its spec asks for the goal's target, and its status holds the rest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusterVersion {
+    /// The latest goal, whether reached or not.
+    pub goal: Goal,
+    /// Newest first. The first entry is the goal's.
+    pub history: Vec<HistoryEntry>,
+}
+
+/// With OpenShift's field names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HistoryEntry {
+    pub version: Version,
+    pub state: HistoryState,
+    pub started_time: Timestamp,
+    pub completion_time: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HistoryState {
+    Partial,
+    Completed,
+}
+
+impl ClusterVersion {
+    const HISTORY_LIMIT: usize = 100;
+
+    pub fn begin(previous: Option<Self>, goal: Goal, now: Timestamp) -> Self {
+        let version = goal.target().clone();
+        let entry = HistoryEntry { version, state: HistoryState::Partial, started_time: now, completion_time: None };
+        let earlier = previous.into_iter().flat_map(|previous| previous.history);
+        Self { goal, history: std::iter::once(entry).chain(earlier).take(Self::HISTORY_LIMIT).collect() }
+    }
+
+    pub fn complete(&mut self, now: Timestamp) {
+        if let Some(entry) = self.history.first_mut() {
+            entry.state = HistoryState::Completed;
+            entry.completion_time = Some(now);
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.history.first().is_some_and(|entry| entry.state == HistoryState::Completed)
+    }
+}

@@ -1,0 +1,83 @@
+//! What a host is asked about itself, and what it answers. Asking changes nothing on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{journal::Journal, node::Arch};
+
+/// Holds the journal, staged artifacts, kept files and refit's own binary on every host.
+pub const STATE_DIR: &str = "/var/lib/refit";
+
+/// The questions, which come from the distribution.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Probe {
+    /// Each is looked for as what the unit of the same name starts, and else on the path.
+    pub programs: Vec<String>,
+    /// Static pod manifests, whose command-line flags are wanted.
+    pub manifests: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HostFacts {
+    pub arch: Arch,
+    pub machine_id: String,
+    pub boot_id: String,
+    pub has_systemd: bool,
+    /// Free space where [`STATE_DIR`] is or would be.
+    pub free_bytes: u64,
+    /// Those that were found, by name.
+    pub programs: BTreeMap<String, Program>,
+    /// Those that exist, by path.
+    pub manifests: BTreeMap<String, StaticPod>,
+    pub journal: Journal,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// With symbolic links resolved.
+    pub path: String,
+    /// The package that owns the file.
+    pub package: Option<Package>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Package {
+    pub manager: PackageManager,
+    pub name: String,
+    pub version: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PackageManager {
+    Dpkg,
+    Rpm,
+}
+
+/// The first container of a static pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StaticPod {
+    pub image: String,
+    /// `--name=value` in `command` and `args`, without the dashes.
+    pub flags: BTreeMap<String, String>,
+    /// The pod's `hostPath` volumes.
+    pub host_paths: BTreeSet<String>,
+}
+
+/// Each carries the deepest error text there is.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum HostError {
+    /// Also a connection that broke, so a request may or may not have been carried out.
+    #[error("cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("its host key is not trusted: {0}")]
+    UntrustedKey(String),
+    #[error("the login was refused: {0}")]
+    LoginRefused(String),
+    #[error("cannot become root: {0}")]
+    NoRoot(String),
+    /// A newer engine has given this host an order.
+    #[error("another refit has taken over (epoch {0})")]
+    Fenced(u64),
+    /// It was reached, and the request failed there.
+    #[error("{0}")]
+    Failed(String),
+}

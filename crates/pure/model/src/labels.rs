@@ -1,0 +1,46 @@
+//! Labels and label selectors.
+
+use std::sync::Arc;
+
+/// Text that many objects repeat, such as a namespace, and so can share.
+pub type Shared = Arc<str>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Labels(Arc<[(Shared, Shared)]>);
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
+    }
+}
+
+impl<K: Into<Shared>, V: Into<Shared>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+/// All of its requirements must hold, so an empty one selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selector(pub Vec<Requirement>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Requirement {
+    In { key: String, values: Vec<String> },
+    NotIn { key: String, values: Vec<String> },
+    Exists { key: String },
+    DoesNotExist { key: String },
+}
+
+impl Selector {
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let has_one_of =
+            |key: &str, values: &[String]| labels.get(key).is_some_and(|value| values.iter().any(|one| one == value));
+        self.0.iter().all(|requirement| match requirement {
+            Requirement::In { key, values } => has_one_of(key, values),
+            Requirement::NotIn { key, values } => !has_one_of(key, values),
+            Requirement::Exists { key } => labels.get(key).is_some(),
+            Requirement::DoesNotExist { key } => labels.get(key).is_none(),
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Who works on which node. One object in the cluster, changed only by compare-and-swap.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Format, backup::Backup, pod::Controller, progress::Progress};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    pub format: Format<1>,
+    /// Raised by each engine that takes over. It fences the engines before, here and on the hosts.
+    pub epoch: u64,
+    /// The engine that raised it.
+    pub engine: String,
+    /// Raised by every write, so that none is a no-op and each one shuts out those still under way.
+    pub serial: u64,
+    /// The id of the goal that the backups, failures and progress belong to.
+    pub goal: String,
+    /// By host. A slot is freed by an observed outcome, never by time.
+    pub slots: BTreeMap<String, Slot>,
+    pub backups: Vec<Backup>,
+    pub failures: Vec<Failure>,
+    /// For `refit status`. Nothing is decided from it.
+    pub progress: Progress,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Slot {
+    pub rollout: String,
+    pub phase: Phase,
+    /// When this phase began.
+    pub since: Timestamp,
+    pub attempt: u32,
+    /// Recorded before the first eviction, so that it survives a crash.
+    pub evicted: Vec<Evicted>,
+    /// DaemonSets and static pods that were failing here beforehand, which the proof does not ask for.
+    pub already_failing: Vec<String>,
+}
+
+/// A workload that lost a pod to the drain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Evicted {
+    pub workload: Controller,
+    pub available_before: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    /// Left for `Applying` once the node is empty, or for `PuttingBack` if it will not be.
+    Draining,
+    /// The host may have the order. Left only on the word of its journal.
+    Applying,
+    /// Left for `Returning` once the proof has settled.
+    Proving,
+    /// The node is uncordoned, and the slot is freed once the evicted workloads are available.
+    Returning,
+    /// The node is as it was before. It is uncordoned, and the slot is freed.
+    PuttingBack,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Draining => "draining",
+            Self::Applying => "applying",
+            Self::Proving => "proving",
+            Self::Returning => "returning",
+            Self::PuttingBack => "putting back",
+        })
+    }
+}
+
+/// Stands until someone asks for another try. A slot whose host has one is left as it is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub rollout: String,
+    pub host: Option<String>,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    Staging,
+    Backup,
+    /// No node could start in time.
+    CannotStart,
+    /// The only kind that does not halt its rollout: the node is put back, and the others go on.
+    WouldNotDrain,
+    /// The step failed and the host undid it.
+    Reverted,
+    /// The step failed and could not be undone.
+    Stalled,
+    /// The host has not said how its step ended.
+    OutcomeUnknown,
+    Unproven,
+    WorkloadsUnavailable,
+}
+
+impl Failure {
+    pub fn halts(&self) -> bool {
+        self.kind != FailureKind::WouldNotDrain
+    }
+}
+
+impl Ledger {
+    pub fn failure_of(&self, host: &str) -> Option<&Failure> {
+        self.failures.iter().find(|failure| failure.host.as_deref() == Some(host))
+    }
+}
+
+/// Says which engine should be working. It saves effort and fences nothing: the ledger and the epoch do that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lease {
+    /// `None` once released.
+    pub holder: Option<String>,
+    pub renewed: Timestamp,
+    pub duration_seconds: u32,
+}

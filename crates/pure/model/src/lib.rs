@@ -1,0 +1,33 @@
+//! The records that every other crate speaks in.
+//!
+//! ```text
+//! Goal ──(distribution)──► Rollout ──► Target ──► Step ──► Op      what should happen
+//! Snapshot: Node, Pod, Budget, Workload, HostFacts, EtcdView       what is so
+//! Ledger (in the cluster), Journal (on a host), Record (off both)  how far it has come
+//! Progress, Wait, Finding                                          what people are told
+//! ```
+
+pub mod backup;
+pub mod digest;
+pub mod etcd;
+pub mod finding;
+pub mod format;
+pub mod goal;
+pub mod host;
+pub mod journal;
+pub mod labels;
+pub mod ledger;
+pub mod node;
+pub mod pod;
+pub mod policy;
+pub mod progress;
+pub mod rollout;
+pub mod snapshot;
+pub mod step;
+pub mod text;
+pub mod version;
+
+pub use digest::Digest;
+pub use format::Format;
+pub use snapshot::Snapshot;
+pub use version::Version;

@@ -1,0 +1,82 @@
+//! What refit keeps of a Node.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Version, labels::Labels};
+
+/// Set in the same patch as refit's cordon, to the rollout's name. A cordon without it is someone else's.
+pub const CLAIM_ANNOTATION: &str = "refit.dev/claim";
+pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
+
+/// An object's `resourceVersion`. Opaque: it can only be compared for equality, or made a precondition.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision(pub String);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub name: String,
+    pub revision: Revision,
+    pub labels: Labels,
+    /// Internal addresses first.
+    pub addresses: Vec<String>,
+    /// `None` until the kubelet has reported one that parses.
+    pub kubelet: Option<Version>,
+    pub arch: Arch,
+    /// `linux` or `windows`.
+    pub os: String,
+    pub machine_id: String,
+    pub boot_id: String,
+    pub ready: bool,
+    /// The Ready condition's message.
+    pub ready_message: String,
+    pub unschedulable: bool,
+    /// The value of [`CLAIM_ANNOTATION`].
+    pub claim: Option<String>,
+    /// The keys of taints that keep pods off (`NoSchedule` and `NoExecute`).
+    pub taints: Vec<String>,
+}
+
+impl Node {
+    pub fn is_control_plane(&self) -> bool {
+        self.labels.get(CONTROL_PLANE_LABEL).is_some()
+    }
+
+    pub fn in_service(&self) -> bool {
+        self.ready && !self.unschedulable
+    }
+
+    pub fn cordoned_by_others(&self) -> bool {
+        self.unschedulable && self.claim.is_none()
+    }
+}
+
+/// A processor architecture by the name that Kubernetes gives it, such as `amd64`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String")]
+pub struct Arch(String);
+
+impl Arch {
+    /// Takes the kernel's and Rust's names too. Keeps only letters and digits, since the name goes into paths.
+    pub fn new(name: &str) -> Self {
+        Self(match name {
+            "x86_64" => "amd64".to_owned(),
+            "aarch64" => "arm64".to_owned(),
+            "armv7l" | "armhf" => "arm".to_owned(),
+            other => other.chars().filter(char::is_ascii_alphanumeric).collect(),
+        })
+    }
+}
+
+impl From<String> for Arch {
+    fn from(name: String) -> Self {
+        Self::new(&name)
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,107 @@
+//! Where an upgrade stands and what it waits for, as data. Views only render it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Version,
+    ledger::Phase,
+    pod::{Controller, ObjectName},
+    text::some_of,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub rollouts: Vec<RolloutProgress>,
+    /// Only those that hold a slot.
+    pub nodes: Vec<NodeProgress>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RolloutProgress {
+    pub name: String,
+    pub done: usize,
+    pub total: usize,
+    /// Why its next node does not start.
+    pub waiting: Option<Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeProgress {
+    pub node: String,
+    pub rollout: String,
+    pub phase: Phase,
+    pub since: Timestamp,
+    pub waiting: Option<Wait>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Wait {
+    // Before a node starts.
+    Halted,
+    After { rollout: String },
+    Staging { hosts: usize },
+    Backup,
+    Budget { out: Vec<String>, limit: usize },
+    ControlPlane { problem: String },
+    Skew { problem: String },
+
+    // While it drains.
+    Cordon { error: Option<String> },
+    DisruptionBudget { pod: ObjectName, budget: ObjectName, healthy: u32, needed: u32 },
+    EvictionRefused { pod: ObjectName, message: String },
+    PodsLeaving { pod: ObjectName, others: usize },
+
+    // While its step runs.
+    Step { activity: String },
+    Host { error: String },
+
+    // Afterwards.
+    NodeReady { message: String },
+    KubeletVersion { wanted: Version },
+    ApiServer { problem: String },
+    Etcd { problem: String },
+    PodReady { pod: ObjectName },
+    Settling,
+    Uncordon { error: Option<String> },
+    Workload { workload: Controller, available: u32, wanted: u32 },
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Halted => write!(f, "halted"),
+            Self::After { rollout } => write!(f, "comes after {rollout}"),
+            Self::Staging { hosts } => write!(f, "staging artifacts ({hosts} to go)"),
+            Self::Backup => write!(f, "taking a backup"),
+            Self::Budget { out, limit } => write!(f, "{} out of service, and the limit is {limit}", some_of(out)),
+            Self::ControlPlane { problem }
+            | Self::Skew { problem }
+            | Self::ApiServer { problem }
+            | Self::Etcd { problem } => f.write_str(problem),
+            Self::Cordon { error: None } => write!(f, "cordoning"),
+            Self::Cordon { error: Some(error) } => write!(f, "the cordon was refused: {error}"),
+            Self::DisruptionBudget { pod, budget, healthy, needed } => {
+                write!(f, "pod {pod} is held by budget {budget} ({healthy} healthy, {needed} needed)")
+            }
+            Self::EvictionRefused { pod, message } => write!(f, "the eviction of pod {pod} was refused: {message}"),
+            Self::PodsLeaving { pod, others: 0 } => write!(f, "pod {pod} is leaving"),
+            Self::PodsLeaving { pod, others } => write!(f, "pod {pod} and {others} more are leaving"),
+            Self::Step { activity } => f.write_str(activity),
+            Self::Host { error } => write!(f, "no word from the host: {error}"),
+            Self::NodeReady { message } if message.is_empty() => write!(f, "the node is not Ready"),
+            Self::NodeReady { message } => write!(f, "the node is not Ready: {message}"),
+            Self::KubeletVersion { wanted } => write!(f, "the kubelet has not reported {wanted}"),
+            Self::PodReady { pod } => write!(f, "pod {pod} is not Ready"),
+            Self::Settling => write!(f, "healthy, settling"),
+            Self::Uncordon { error: None } => write!(f, "uncordoning"),
+            Self::Uncordon { error: Some(error) } => write!(f, "the uncordon was refused: {error}"),
+            Self::Workload { workload, available, wanted } => {
+                write!(f, "{workload} has {available} of {wanted} pods available")
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! The one shape that all work takes before the scheduler sees it.
+
+use crate::{Version, policy::Unavailable, step::Step};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rollout {
+    /// Unique among all rollouts, such as `v1.34.3/workers`.
+    pub name: String,
+    /// The rollouts that must end first. They come earlier in any list that holds this one.
+    pub after: Vec<String>,
+    /// In the order in which they are taken.
+    pub targets: Vec<Target>,
+    pub max_unavailable: Unavailable,
+    /// The label of the backup that must exist, and be recent, before each target starts.
+    pub backup: Option<String>,
+    pub proof: Proof,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub host: String,
+    pub disruption: Disruption,
+    pub step: Step,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disruption {
+    /// Services restart, and pods stay.
+    Restart,
+    /// Cordoned and emptied first.
+    Drain,
+}
+
+/// The versions that a target must show afterwards, beside being healthy. They also tell which skew it must respect.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Proof {
+    pub api_server: Option<Version>,
+    pub kubelet: Option<Version>,
+}
+
+impl Rollout {
+    pub fn target(&self, host: &str) -> Option<&Target> {
+        self.targets.iter().find(|target| target.host == host)
+    }
+
+    /// How many of its targets may be in progress at once.
+    pub fn width(&self) -> usize {
+        self.max_unavailable.of(self.targets.len())
+    }
+}

@@ -1,0 +1,1 @@
+//! The scheduler: what to do next, and why anything waits.

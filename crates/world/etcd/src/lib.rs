@@ -1,0 +1,1 @@
+//! etcd's protocol and its snapshot files.

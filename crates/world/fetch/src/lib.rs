@@ -1,0 +1,1 @@
+//! Release artifacts, from a folder or a server.

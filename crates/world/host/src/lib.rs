@@ -1,0 +1,1 @@
+//! The part that runs on a node: a step and its journal.

@@ -1,0 +1,1 @@
+//! Backups and the upgrade record, kept off the cluster.
