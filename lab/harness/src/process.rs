@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 /// Runs a command to its end. Any status but success is an error that names the command.
 pub trait Run {
@@ -41,7 +41,7 @@ impl Run for Command {
     }
 }
 
-pub(crate) fn describe(command: &Command) -> String {
+fn describe(command: &Command) -> String {
     let words = [command.get_program()].into_iter().chain(command.get_args());
     words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
 }
@@ -77,10 +77,24 @@ impl Tethered {
         Ok(self.child.try_wait()?)
     }
 
-    /// Signals the process alone, and not its children.
-    pub fn signal(&mut self, signal: Signal) -> Result<()> {
+    /// Does what `kill -9` does: the process dies, and its children are left running.
+    pub fn kill(&mut self) -> Result<()> {
+        kill_process(self.pid()?, Signal::KILL)?;
+        // `Child::wait` would close the pipe to the watcher.
+        let tether = self.child.stdin.take();
+        self.child.wait()?;
+        self.child.stdin = tether;
+        Ok(())
+    }
+
+    /// Does what Ctrl-C does: the process and its children get SIGINT.
+    pub fn interrupt(&mut self) -> Result<()> {
+        Ok(kill_process_group(self.pid()?, Signal::INT)?)
+    }
+
+    fn pid(&mut self) -> Result<Pid> {
         ensure!(self.status()?.is_none(), "the process has ended already");
-        Ok(kill_process(Pid::from_child(&self.child), signal)?)
+        Ok(Pid::from_child(&self.child))
     }
 }
 

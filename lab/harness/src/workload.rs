@@ -1,0 +1,33 @@
+//! What an upgrade must not disturb.
+
+use anyhow::Result;
+
+use crate::lab::Lab;
+
+/// The Deployment `default/web`, spread over the nodes, with a budget that lets one replica go at a time.
+#[derive(Debug)]
+pub struct Workload<'a> {
+    pub(crate) lab: &'a Lab,
+}
+
+impl<'a> Workload<'a> {
+    pub const REPLICAS: usize = 4;
+    pub const MIN_AVAILABLE: usize = 3;
+
+    /// Creates the workload and waits until it is whole.
+    pub fn deploy(lab: &'a Lab) -> Result<Self> {
+        let manifest = include_str!("workload.yaml")
+            .replace("$REPLICAS", &Self::REPLICAS.to_string())
+            .replace("$MIN_AVAILABLE", &Self::MIN_AVAILABLE.to_string());
+        lab.create(&manifest)?;
+        let workload = Self { lab };
+        workload.wait_until_whole()?;
+        Ok(workload)
+    }
+
+    /// Waits until the budget counts every replica as healthy.
+    pub fn wait_until_whole(&self) -> Result<()> {
+        let whole = format!("--for=jsonpath={{.status.currentHealthy}}={}", Self::REPLICAS);
+        self.lab.kubectl(&["wait", "poddisruptionbudget/web", &whole, "--timeout=180s"]).map(drop)
+    }
+}

@@ -1,0 +1,53 @@
+# shellcheck shell=bash disable=SC2034
+# The shape of the running lab, and ways into it. Source it.
+# shellcheck source=lab/cache.sh
+. "$(dirname "${BASH_SOURCE[0]}")/cache.sh"
+
+HUB=refit-lab # the network namespace that holds the bridge between the nodes
+NET=10.99.0   # exists only in the lab's namespaces
+RUN=$LAB_DIR/run
+export KUBECONFIG=$RUN/admin.conf KUBECACHEDIR=$RUN/kubectl-cache
+
+# $RUN/nodes has a line for each Kubernetes node: NAME ADDRESS.
+nodes() { cut -d' ' -f1 "$RUN/nodes"; }
+control_planes() { nodes | sed -n '/^cp/p'; }
+
+address_of() {
+  case $1 in
+    lb) echo "$NET.10" ;;
+    cp*) echo "$NET.$((10 + ${1#cp}))" ;;
+    w*) echo "$NET.$((20 + ${1#w}))" ;;
+  esac
+}
+
+pod_subnet_of() { echo "10.244.$(address_of "$1" | cut -d. -f4).0/24"; }
+
+hub() { nsenter --net="/run/netns/$HUB" "$@"; }
+k() { hub "$LAB_DIR/tools/$OLD/kubectl" "$@"; }
+
+# on NODE COMMAND...
+on() { hub ssh -F "$RUN/ssh_config" "$(address_of "$1")" "${@:2}"; }
+
+# import_images NODE VERSION: stands in for pulling that version's images from a registry.
+import_images() {
+  local image images=(kube-proxy)
+  [[ $1 != cp* ]] || images+=(kube-{apiserver,controller-manager,scheduler})
+  for image in "${images[@]}"; do import_image "$1" "$LAB_DIR/artifacts/$2/images/$image.tar"; done
+}
+
+# import_image NODE FILE
+import_image() { on "$1" ctr --namespace k8s.io images import - <"$2" >/dev/null; }
+
+# retry SECONDS COMMAND...
+retry() {
+  local deadline=$((SECONDS + $1)) output
+  until output=$("${@:2}" 2>&1); do
+    ((SECONDS < deadline)) || die "\`${*:2}\` kept failing for $1 s: $output"
+    sleep 0.2
+  done
+}
+
+# logged FILE COMMAND...: silent unless COMMAND fails.
+logged() {
+  "${@:2}" >>"$1" 2>&1 || die "\`${*:2}\` failed:"$'\n'"$(tail -n 30 "$1")"
+}

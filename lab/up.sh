@@ -1,0 +1,142 @@
+#!/bin/bash
+# up.sh CONTROL-PLANES WORKERS: boots the nodes and makes them a kubeadm cluster. Run build.sh first.
+# shellcheck source=lab/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=lab/cgroups.sh
+. "$SCRIPTS/cgroups.sh"
+# shellcheck source=lab/kubeadm.sh
+. "$SCRIPTS/kubeadm.sh"
+
+[[ $* =~ ^[1-9]\ [0-9]$ ]] || die "usage: up.sh CONTROL-PLANES WORKERS (1 to 9, and 0 to 9)"
+[[ ! -e $RUN && ! -e /run/netns/$HUB ]] || die "a lab is up already"
+check_cgroup_controllers
+
+# in_parallel FUNCTION NODE...
+in_parallel() {
+  local node pid pids=() status=0
+  for node in "${@:2}"; do
+    "$1" "$node" &
+    pids+=($!)
+  done
+  for pid in "${pids[@]}"; do wait "$pid" || status=$?; done
+  return "$status"
+}
+
+# It has no link to the host, no default route and no NAT.
+create_hub() {
+  local node
+  ip netns add "$HUB"
+  hub ip link set lo up
+  hub ip link add br0 address 02:00:00:00:00:01 type bridge
+  hub ip address add "$NET.1/24" dev br0
+  hub ip link set br0 up
+  for node in $(nodes); do hub ip route add "$(pod_subnet_of "$node")" via "$(address_of "$node")"; done
+  # "Port unreachable" every time and not once a second, so that the nodes' DNS look-ups fail at once.
+  hub sh -c 'echo 0 >/proc/sys/net/ipv4/icmp_ratemask; echo 0 >/proc/sys/net/ipv4/ip_forward'
+}
+
+write_access() {
+  ssh-keygen -q -t ed25519 -N '' -f "$RUN/id"
+  cat >"$RUN/ssh_config" <<END
+User root
+IdentityFile $RUN/id
+IdentitiesOnly yes
+UserKnownHostsFile $RUN/known_hosts
+StrictHostKeyChecking yes
+BatchMode yes
+ConnectTimeout 30
+LogLevel ERROR
+END
+  cat >"$RUN/hosts.ini" <<END
+[kube_control_plane]
+$(sed -n '/^cp/s/ / ansible_host=/p' "$RUN/nodes")
+
+[kube_node]
+$(sed -n '/^w/s/ / ansible_host=/p' "$RUN/nodes")
+
+[all:vars]
+ansible_user=root
+ansible_ssh_private_key_file=$RUN/id
+ansible_ssh_common_args='-o UserKnownHostsFile=$RUN/known_hosts'
+END
+}
+
+create_disk() {
+  local disk=$RUN/$1 etc=$RUN/$1/upper/etc
+  mkdir -p "$disk"/{work,root,upper/root/.ssh} "$etc"/{ssh,cni/net.d}
+  cp -a "$LAB_DIR/rootfs/tree/var" "$disk/"
+  cp "$RUN/id.pub" "$disk/upper/root/.ssh/authorized_keys"
+  ssh-keygen -q -t ed25519 -N '' -C '' -f "$etc/ssh/ssh_host_ed25519_key"
+  echo "$(address_of "$1") $(<"$etc/ssh/ssh_host_ed25519_key.pub")" >>"$RUN/known_hosts"
+  echo "$1" >"$etc/hostname"
+  openssl rand -hex 16 >"$etc/machine-id"
+  awk 'BEGIN { print "127.0.0.1 localhost" } { print $2, $1 }' "$RUN/nodes" >"$etc/hosts"
+  echo "nameserver $NET.1" >"$etc/resolv.conf" # nobody listens there; CoreDNS would take 127.0.0.1 for a loop
+  cat >"$etc/cni/net.d/10-lab.conflist" <<END
+{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
+ "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "$(pod_subnet_of "$1")"}}]}
+END
+}
+
+boot() {
+  create_disk "$1"
+  setsid --fork "$SCRIPTS/node.sh" "$1" </dev/null >"$RUN/$1/boot.log" 2>&1
+  (retry 120 on "$1" ctr version) || die "$1 did not boot:"$'\n'"$(<"$RUN/$1/boot.log")"
+}
+
+load_images() {
+  local image images=(pause busybox coredns)
+  [[ $1 != cp* ]] || images+=(etcd)
+  for image in "${images[@]}"; do import_image "$1" "$LAB_DIR/images/$image.tar"; done
+  import_images "$1" "$OLD"
+}
+
+start_load_balancer() {
+  on lb 'cat >/etc/haproxy/haproxy.cfg &&
+    systemctl --quiet disable --now kubelet containerd && systemctl --quiet enable --now haproxy' <<END
+defaults
+  mode tcp
+  option redispatch
+  timeout connect 1s
+  timeout client 1h
+  timeout server 1h
+listen api
+  bind :6443
+  option httpchk GET /readyz
+  default-server check check-ssl verify none inter 1s fall 1 rise 1
+$(sed -n '/^cp/s/.*/  server &:6443/p' "$RUN/nodes")
+END
+}
+
+trap wait EXIT # background jobs outlive Ctrl-C, and down.sh must not race with them
+umask 022 # sshd refuses keys in folders that others may write to
+mkdir -m 700 "$RUN" "$RUN"/{state,backups}
+for node in $(seq -f cp%g "$1") $(seq -f w%g "$2"); do echo "$node $(address_of "$node")"; done >"$RUN/nodes"
+mapfile -t all < <(nodes)
+echo "lab: booting ${all[*]}" >&2
+create_hub
+write_access
+if (($1 == 1)); then
+  endpoint=$(address_of cp1):6443
+  in_parallel boot "${all[@]}"
+else
+  endpoint=$(address_of lb):6443
+  in_parallel boot lb "${all[@]}"
+  start_load_balancer
+fi
+in_parallel load_images "${all[@]}"
+
+echo "lab: installing Kubernetes $OLD" >&2
+kubeadm_init "$endpoint"
+join() { kubeadm_join "$1" "$endpoint"; }
+for node in "${all[@]:1:$1-1}"; do join "$node"; done # etcd takes one new member at a time
+in_parallel join "${all[@]:$1}"
+(($2 > 0)) || k taint nodes --all node-role.kubernetes.io/control-plane- >/dev/null
+retry 180 k wait --for=condition=Ready --timeout=30s "${all[@]/#/node/}"
+for workload in daemonset/kube-proxy deployment/coredns; do
+  retry 180 k --namespace kube-system rollout status --timeout=30s "$workload"
+done
+for node in $(control_planes); do
+  retry 180 k --namespace kube-system wait --for=condition=Ready --timeout=30s \
+    pod/{etcd,kube-{apiserver,controller-manager,scheduler}}-"$node"
+done

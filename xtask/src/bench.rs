@@ -1,0 +1,26 @@
+//! `cargo xtask bench`
+
+mod upgrade;
+
+use anyhow::{Result, ensure};
+use refit_lab::Run;
+
+use crate::cargo::cargo;
+
+type Bench = fn() -> Result<()>;
+
+const BENCHES: [(&str, Bench); 2] = [("snapshot", snapshot), ("upgrade", upgrade::run)];
+
+pub fn run(filter: &str) -> Result<()> {
+    let chosen: Vec<_> = BENCHES.iter().filter(|(name, _)| name.contains(filter)).collect();
+    ensure!(!chosen.is_empty(), "no benchmark's name contains `{filter}`");
+    for (name, bench) in chosen {
+        println!("\n== {name}");
+        bench()?;
+    }
+    Ok(())
+}
+
+fn snapshot() -> Result<()> {
+    cargo(&["bench", "--package=refit-cluster", "--bench=snapshot"]).run()
+}

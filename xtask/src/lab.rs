@@ -1,0 +1,43 @@
+//! `cargo xtask lab`
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, bail, ensure};
+use refit_lab::{Lab, Run, Shape};
+
+use crate::cargo::{build_refit, cargo};
+
+pub fn test(filter: &str) -> Result<()> {
+    require_lab()?;
+    let listing = scenarios(filter).arg("--list").stderr(Stdio::inherit()).text()?;
+    ensure!(listing.contains(": test"), "no scenario's name contains `{filter}`");
+    let refit = build_refit("dev")?;
+    let outcome = scenarios(filter).args(["--test-threads=1", "--nocapture"]).env("REFIT_BIN", refit).run();
+    outcome.and(Lab::down_if_abandoned())
+}
+
+pub fn up(shape: Shape) -> Result<()> {
+    let lab = Lab::boot(shape)?;
+    lab.keep()?;
+    println!("{}\n", lab.kubectl(&["get", "nodes"])?);
+    println!("Enter it:    lab/enter.sh");
+    println!("Upgrade it:  lab/enter.sh target/debug/refit {}", lab.upgrade_args().join(" "));
+    println!("End it:      cargo xtask lab down");
+    Ok(())
+}
+
+pub fn down() -> Result<()> {
+    require_lab()?;
+    Lab::down()
+}
+
+pub fn require_lab() -> Result<()> {
+    match Lab::obstacle() {
+        Some(obstacle) => bail!(obstacle),
+        None => Ok(()),
+    }
+}
+
+fn scenarios(filter: &str) -> Command {
+    cargo(&["test", "--package=refit-lab", "--test=scenarios", "--", "--ignored", filter])
+}
