@@ -1,1 +1,68 @@
-//! The part that runs on a node: a step and its journal.
+//! The part of refit that runs on a node. It knows files, programs, units and images, and no distribution.
+//!
+//! ```text
+//! receive ──► blobs/<digest> ─────┐
+//! serve   ──► journal.json ◄──► Runner ──► the node's files (old ones to kept/), programs and units
+//! ```
+//!
+//! All of it is synchronous, and reaches the machine only through [`Disk`] and [`System`]. So the simulator runs this
+//! very code, on a disk that loses what was not synced.
+
+mod blobs;
+mod disk;
+mod durable;
+pub mod entry;
+mod error;
+mod journal;
+mod kept;
+#[cfg(target_os = "linux")]
+pub mod linux;
+mod operation;
+mod order;
+mod restart;
+mod runner;
+mod stage;
+mod system;
+mod tidy;
+
+use std::path::PathBuf;
+
+use refit_model::{
+    step::{Reply, Request},
+    text::chain,
+};
+
+pub use disk::{Attributes, Disk, Kind};
+pub use error::Error;
+pub use runner::{Advance, Runner};
+pub use system::{System, UnitStatus};
+
+pub struct Host<D, S> {
+    pub disk: D,
+    pub system: S,
+    /// On a node, [`refit_model::host::STATE_DIR`].
+    pub state_dir: PathBuf,
+}
+
+impl<D: Disk, S: System> Host<D, S> {
+    pub fn serve(&self, request: Request) -> Reply {
+        let reply = self.prepare_state_dir().and_then(|()| match request {
+            Request::Missing { blobs } => Ok(Reply::Missing { blobs: self.missing_blobs(blobs) }),
+            Request::Stage { steps } => self.stage(&steps).map(|()| Reply::Done),
+            Request::Start(order) => self.start(order),
+            Request::Tidy { blobs, steps } => self.tidy(&blobs, &steps).map(|()| Reply::Done),
+        });
+        reply.unwrap_or_else(|error| Reply::Failed { error: chain(&error) })
+    }
+
+    /// Brings the active step, if there is one, to its outcome. A step that fails is an outcome and no error.
+    pub fn resume(&self) -> Result<(), Error> {
+        let mut runner = Runner::new(self)?;
+        while runner.advance(self)? == Advance::Moved {}
+        Ok(())
+    }
+
+    fn prepare_state_dir(&self) -> Result<(), Error> {
+        durable::create_folder(&self.disk, &self.state_dir)
+    }
+}

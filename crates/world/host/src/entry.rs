@@ -1,0 +1,58 @@
+//! The subcommands of `refit host`, on this machine and its standard streams.
+
+pub use platform::{receive, resume, serve};
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::io::{self, Write};
+
+    use refit_model::{Digest, host::STATE_DIR, step::Reply, text::chain};
+
+    use crate::{
+        Error, Host,
+        linux::{LinuxDisk, LinuxSystem},
+    };
+
+    /// Reads one request, and prints its reply as one line. Fails only if that cannot be printed.
+    pub fn serve() -> Result<(), Error> {
+        let reply = match serde_json::from_reader(io::stdin().lock()) {
+            Ok(request) => this_host().serve(request),
+            Err(error) => Reply::Failed { error: chain(&Error::Request(error)) },
+        };
+        let line = serde_json::to_string(&reply).map_err(io::Error::from);
+        line.and_then(|line| writeln!(io::stdout(), "{line}")).map_err(Error::Reply)
+    }
+
+    /// Stores standard input as the blob with this digest.
+    pub fn receive(digest: Digest) -> Result<(), Error> {
+        this_host().receive(digest, io::stdin().lock())
+    }
+
+    /// Brings the active step, if there is one, to its outcome.
+    pub fn resume() -> Result<(), Error> {
+        this_host().resume()
+    }
+
+    fn this_host() -> Host<LinuxDisk, LinuxSystem> {
+        Host { disk: LinuxDisk, system: LinuxSystem::new(STATE_DIR.into()), state_dir: STATE_DIR.into() }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod platform {
+    use refit_model::Digest;
+
+    use crate::Error;
+
+    pub fn serve() -> Result<(), Error> {
+        Err(Error::NotLinux)
+    }
+
+    pub fn receive(_: Digest) -> Result<(), Error> {
+        Err(Error::NotLinux)
+    }
+
+    pub fn resume() -> Result<(), Error> {
+        Err(Error::NotLinux)
+    }
+}

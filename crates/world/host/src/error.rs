@@ -1,0 +1,53 @@
+//! What can go wrong on a host, in words that reach the administrator unchanged.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use refit_model::{Digest, text::size};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error("cannot use the journal {}", path.display())]
+    Journal { path: PathBuf, source: serde_json::Error },
+    #[error("cannot understand the request; the refit on this host may be of another release")]
+    Request(#[source] serde_json::Error),
+    #[error("cannot send the reply")]
+    Reply(#[source] io::Error),
+    #[error("{} has the SHA-256 {found} instead of {expected}; run refit again to send it anew", path.display())]
+    WrongDigest { path: PathBuf, expected: Digest, found: Digest },
+    #[error("cannot replace {}: it does not exist", .0.display())]
+    Absent(PathBuf),
+    #[error("cannot replace {}: it is not a regular file", .0.display())]
+    NotAFile(PathBuf),
+    #[error("{} has {} free and needs {}; make room there", folder.display(), size(*free), size(*needed))]
+    NoRoom { folder: PathBuf, free: u64, needed: u64 },
+    #[error("step {0} is still running here; wait for its outcome")]
+    Busy(String),
+    #[error("the step did not end within {0} s")]
+    TimedOut(u64),
+    #[error("a step asks to run a program and names none")]
+    NoProgram,
+    #[error("{program} {failure}")]
+    Program { program: String, failure: String },
+    #[error("{unit} did not stay up after its restart: {reason}")]
+    UnitDown { unit: String, reason: String },
+    #[error("{0}")]
+    Runtime(String),
+    #[error("`refit host` runs on a cluster's Linux nodes, where refit starts it by itself")]
+    NotLinux,
+}
+
+/// Names the operation and the path of a failed system call.
+pub(crate) trait During<T> {
+    fn during(self, action: &'static str, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
+    fn during(self, action: &'static str, path: &Path) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { action, path: path.to_owned(), source: source.into() })
+    }
+}

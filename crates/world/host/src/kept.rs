@@ -1,0 +1,76 @@
+//! Files as they were before an operation, under `kept/<step>/<operation>-<file>`.
+
+use std::path::{Path, PathBuf};
+
+use refit_model::Digest;
+
+use crate::{Disk, Error, Host, System, durable};
+
+/// What one operation of one step keeps.
+pub struct Kept<'a, D> {
+    disk: &'a D,
+    folder: PathBuf,
+    operation: usize,
+}
+
+impl<D: Disk, S: System> Host<D, S> {
+    pub(crate) fn kept(&self, step: &str, operation: usize) -> Kept<'_, D> {
+        Kept { disk: &self.disk, folder: self.kept_folder(step), operation }
+    }
+
+    pub(crate) fn discard_kept(&self, step: &str) -> Result<(), Error> {
+        durable::remove(&self.disk, &self.kept_folder(step))
+    }
+
+    fn kept_folder(&self, step: &str) -> PathBuf {
+        self.state_dir.join("kept").join(file_name_for(step))
+    }
+}
+
+impl<D: Disk> Kept<'_, D> {
+    /// Only the first call counts: after a crash, `path` may already hold the new content.
+    pub fn keep(&self, path: &str) -> Result<(), Error> {
+        durable::create_folder(self.disk, durable::folder_of(&self.folder))?;
+        durable::create_folder(self.disk, &self.folder)?;
+        let (copy, absent) = self.places(path);
+        if durable::exists(self.disk, &copy)? || durable::exists(self.disk, &absent)? {
+            return durable::sync_name(self.disk, &copy);
+        }
+        match durable::file_size(self.disk, Path::new(path))? {
+            Some(_) => durable::duplicate(self.disk, Path::new(path), &copy),
+            None => durable::write(self.disk, &absent, b""),
+        }
+    }
+
+    /// Does nothing for a file that was never kept, since then it was never changed.
+    pub fn restore(&self, path: &str) -> Result<(), Error> {
+        let ((copy, absent), path) = (self.places(path), Path::new(path));
+        if durable::exists(self.disk, &absent)? {
+            durable::remove(self.disk, path)
+        } else if !durable::exists(self.disk, &copy)? {
+            Ok(())
+        } else if self.are_same(&copy, path) && !durable::exists(self.disk, &durable::draft_of(path))? {
+            // A full or read-only disk that failed the operation must not fail its undo too.
+            durable::sync_file(self.disk, path)
+        } else {
+            durable::duplicate(self.disk, &copy, path)
+        }
+    }
+
+    fn are_same(&self, one: &Path, other: &Path) -> bool {
+        let describe = |path| Some((self.disk.digest(path).ok()?, self.disk.attributes(path).ok()?));
+        describe(one).is_some_and(|one| Some(one) == describe(other))
+    }
+
+    /// The copy, and the mark which says that there was nothing to copy.
+    fn places(&self, path: &str) -> (PathBuf, PathBuf) {
+        let name = format!("{}-{}", self.operation, file_name_for(path.trim_start_matches('/')));
+        (self.folder.join(&name), self.folder.join(name + ".absent"))
+    }
+}
+
+/// Readable for someone who restores by hand, and made unique by a digest.
+fn file_name_for(text: &str) -> String {
+    let readable = text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' }).take(120);
+    format!("{}-{}", readable.collect::<String>(), Digest::of(text.as_bytes()).short())
+}

@@ -1,0 +1,130 @@
+//! The real file system.
+
+use std::{
+    fs::{self, DirBuilder, File, Permissions, TryLockError},
+    io::{self, ErrorKind},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, chown},
+    path::Path,
+};
+
+use refit_model::Digest;
+use rustix::{fs::XattrFlags, io::Errno};
+
+use crate::{Attributes, Disk, Kind};
+
+/// The kernel's limit, for a list of names and for a value alike.
+const XATTR_BYTES: usize = 64 << 10;
+
+pub struct LinuxDisk;
+
+impl Disk for LinuxDisk {
+    type Lock = File;
+
+    fn lock(&self, path: &Path) -> io::Result<File> {
+        let file = open_lock(path)?;
+        file.lock().map(|()| file)
+    }
+
+    fn try_lock(&self, path: &Path) -> io::Result<Option<File>> {
+        let file = open_lock(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
+        match fs::symlink_metadata(path) {
+            Ok(metadata) if metadata.is_file() => Ok(Some(Kind::File { bytes: metadata.len() })),
+            Ok(_) => Ok(Some(Kind::Other)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        fs::read(path)
+    }
+
+    fn digest(&self, path: &Path) -> io::Result<Digest> {
+        Digest::of_reader(File::open(path)?)
+    }
+
+    fn attributes(&self, path: &Path) -> io::Result<Attributes> {
+        let metadata = fs::metadata(path)?;
+        let (owner, group, mode) = (metadata.uid(), metadata.gid(), metadata.mode() & 0o7777);
+        Ok(Attributes { owner, group, mode, extended: extended_attributes(path)? })
+    }
+
+    fn free_bytes(&self, folder: &Path) -> io::Result<u64> {
+        let stats = rustix::fs::statvfs(folder)?;
+        Ok(stats.f_bavail.saturating_mul(stats.f_frsize))
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        match DirBuilder::new().mode(0o700).create(path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                fs::set_permissions(path, Permissions::from_mode(0o700))
+            }
+            created => created,
+        }
+    }
+
+    fn create(&self, path: &Path, content: &mut dyn io::Read) -> io::Result<()> {
+        io::copy(&mut io::BufReader::with_capacity(1 << 18, content), &mut create_private(path)?).map(drop)
+    }
+
+    fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {
+        io::copy(&mut File::open(from)?, &mut create_private(to)?).map(drop)
+    }
+
+    fn set_attributes(&self, path: &Path, attributes: &Attributes) -> io::Result<()> {
+        // A change of owner clears capabilities and the setuid bit, so it comes first.
+        chown(path, Some(attributes.owner), Some(attributes.group))?;
+        for (name, value) in &attributes.extended {
+            rustix::fs::setxattr(path, name.as_slice(), value, XattrFlags::empty())?;
+        }
+        fs::set_permissions(path, Permissions::from_mode(attributes.mode))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        match fs::symlink_metadata(path) {
+            Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+            Ok(_) => fs::remove_file(path),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        File::open(path)?.sync_all()
+    }
+}
+
+fn open_lock(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+fn extended_attributes(path: &Path) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    let (mut names, mut value) = (vec![0; XATTR_BYTES], vec![0; XATTR_BYTES]);
+    let length = match rustix::fs::listxattr(path, &mut names[..]) {
+        Err(Errno::NOTSUP) => 0,
+        listed => listed?,
+    };
+    let mut attributes = Vec::new();
+    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+        let length = rustix::fs::getxattr(path, name, &mut value[..])?;
+        attributes.push((name.to_vec(), value[..length].to_vec()));
+    }
+    attributes.sort();
+    Ok(attributes)
+}

@@ -1,0 +1,80 @@
+//! A real Linux node, with systemd.
+
+mod disk;
+mod excerpt;
+mod program;
+mod runtime;
+mod systemd;
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+pub use disk::LinuxDisk;
+use program::Program;
+use runtime::Runtime;
+
+use crate::{Error, System, UnitStatus};
+
+pub struct LinuxSystem {
+    state_dir: PathBuf,
+    started: Instant,
+}
+
+impl LinuxSystem {
+    pub fn new(state_dir: PathBuf) -> Self {
+        Self { state_dir, started: Instant::now() }
+    }
+}
+
+impl System for LinuxSystem {
+    fn now(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn pause(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+
+    fn run(&self, argv: &[String], timeout: Duration) -> Result<(), Error> {
+        let (program, args) = argv.split_first().ok_or(Error::NoProgram)?;
+        Program::new(program).args(args).timeout(timeout).log_to(&self.state_dir.join("step.log"))
+    }
+
+    fn ask(&self, program: &Path, args: &[String], input: &str) -> Result<String, Error> {
+        Program::new(program).called(format!("the staged program `{}`", args.join(" "))).args(args).answer_to(input)
+    }
+
+    fn restart_unit(&self, unit: &str) -> Result<(), Error> {
+        systemd::restart(unit)
+    }
+
+    fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error> {
+        systemd::status(unit)
+    }
+
+    fn unit_error(&self, unit: &str, period: Duration) -> Option<String> {
+        systemd::last_error(unit, period)
+    }
+
+    fn import_images(&self, archive: &Path) -> Result<(), Error> {
+        Runtime::detect()?.import(archive)
+    }
+
+    fn has_image(&self, image: &str) -> Result<bool, Error> {
+        Runtime::detect()?.has(image)
+    }
+
+    fn pull_image(&self, image: &str) -> Result<(), Error> {
+        Runtime::detect()?.pull(image)
+    }
+
+    fn install_service(&self) -> Result<(), Error> {
+        systemd::install_service(&self.state_dir.join("bin/refit"))
+    }
+
+    fn wake_service(&self) -> Result<(), Error> {
+        systemd::wake_service()
+    }
+}

@@ -1,0 +1,118 @@
+//! Applying and undoing each kind of operation. Both are safe to repeat after a crash at any point.
+
+use std::{path::Path, task::Poll, time::Duration};
+
+use refit_model::{
+    Digest,
+    journal::Entry,
+    step::{Op, Undo},
+};
+
+use crate::{Disk, Error, Host, System, durable, error::During, restart::Restart};
+
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
+
+/// What this process remembers of the operation in hand. After a crash the operation begins anew.
+pub struct Attempt {
+    pub began: Duration,
+    restart: Option<Restart>,
+}
+
+impl Attempt {
+    pub fn new(began: Duration) -> Self {
+        Self { began, restart: None }
+    }
+
+    /// One move of restarting a unit. Once that is ready, the next may be restarted.
+    fn restart(&mut self, system: &impl System, unit: &str) -> Result<Poll<()>, Error> {
+        let Some(mut restart) = self.restart.take() else {
+            self.restart = Some(Restart::begin(system, unit)?);
+            return Ok(Poll::Pending);
+        };
+        let poll = restart.watch(system)?;
+        self.restart = poll.is_pending().then_some(restart);
+        Ok(poll)
+    }
+}
+
+/// One piece of a revert.
+pub enum Reversal {
+    RestoreFile { operation: usize, path: String },
+    RestartUnit { unit: String },
+}
+
+pub fn is_point_of_no_return(op: &Op) -> bool {
+    matches!(op, Op::Run { undo: Undo::Impossible, .. })
+}
+
+/// Undoes all that may have begun, last first. Units restart at the end, so that they find everything back.
+pub fn reversals(entry: &Entry) -> Vec<Reversal> {
+    let (mut files, mut units) = (Vec::new(), Vec::new());
+    for (operation, op) in entry.step.ops.iter().enumerate().take(entry.applied.saturating_add(1)) {
+        let restore = |path: &String| Reversal::RestoreFile { operation, path: path.clone() };
+        match op {
+            Op::ReplaceFile { path, .. } => files.push(restore(path)),
+            Op::Run { undo: Undo::RestoreFiles(paths), .. } => files.extend(paths.iter().map(restore)),
+            Op::RestartUnit { unit } => units.push(Reversal::RestartUnit { unit: unit.clone() }),
+            Op::Run { undo: Undo::Impossible, .. } | Op::ImportImage { .. } | Op::PullImages { .. } => {}
+        }
+    }
+    files.into_iter().rev().chain(units).collect()
+}
+
+impl<D: Disk, S: System> Host<D, S> {
+    /// One move of applying `op`, the entry's next operation.
+    pub(crate) fn apply(
+        &self,
+        entry: &Entry,
+        op: &Op,
+        attempt: &mut Attempt,
+        time_left: Duration,
+    ) -> Result<Poll<()>, Error> {
+        let kept = self.kept(&entry.step.id, entry.applied);
+        match op {
+            Op::ImportImage { .. } | Op::PullImages { .. } => {}
+            Op::ReplaceFile { path, content } => {
+                self.size_of(Path::new(path))?;
+                kept.keep(path)?;
+                self.replace(Path::new(path), *content)?;
+            }
+            Op::Run { argv, undo, retry_within_seconds } => {
+                let paths = match undo {
+                    Undo::RestoreFiles(paths) => paths.as_slice(),
+                    Undo::Impossible => &[],
+                };
+                paths.iter().try_for_each(|path| kept.keep(path))?;
+                let started = self.system.now();
+                if let Err(error) = self.system.run(argv, time_left) {
+                    let since = |time| self.system.now().saturating_sub(time);
+                    let is_passing = since(attempt.began) < Duration::from_secs(*retry_within_seconds);
+                    if !is_passing || since(started) + RETRY_PAUSE >= time_left {
+                        return Err(error);
+                    }
+                    self.system.pause(RETRY_PAUSE);
+                    return Ok(Poll::Pending);
+                }
+                // Few programs sync what they write, and the journal is about to say that it is there.
+                paths.iter().try_for_each(|path| durable::sync_file(&self.disk, Path::new(path)))?;
+            }
+            Op::RestartUnit { unit } => return attempt.restart(&self.system, unit),
+        }
+        Ok(Poll::Ready(()))
+    }
+
+    /// One move of a revert.
+    pub(crate) fn reverse(&self, step: &str, reversal: &Reversal, attempt: &mut Attempt) -> Result<Poll<()>, Error> {
+        match reversal {
+            Reversal::RestoreFile { operation, path } => self.kept(step, *operation).restore(path).map(Poll::Ready),
+            Reversal::RestartUnit { unit } => attempt.restart(&self.system, unit),
+        }
+    }
+
+    fn replace(&self, path: &Path, content: Digest) -> Result<(), Error> {
+        let blob = self.blob(content);
+        self.disk.attributes(&blob).during("find the staged file", &blob)?;
+        let attributes = self.disk.attributes(path).during("inspect", path)?;
+        durable::copy(&self.disk, &blob, path, content, &attributes)
+    }
+}

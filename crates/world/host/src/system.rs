@@ -1,0 +1,46 @@
+//! Everything on a node that is not a file: time, programs, units and the container runtime.
+
+use std::{path::Path, time::Duration};
+
+use crate::Error;
+
+pub trait System {
+    /// A clock that never jumps, from an arbitrary start.
+    fn now(&self) -> Duration;
+
+    fn pause(&self, duration: Duration);
+
+    /// Runs a program to its end. At the timeout it is killed, with all that it started.
+    fn run(&self, argv: &[String], timeout: Duration) -> Result<(), Error>;
+
+    /// What a program prints on standard output when it is given `input`.
+    fn ask(&self, program: &Path, args: &[String], input: &str) -> Result<String, Error>;
+
+    /// Reloads the unit files and asks for a restart, without waiting for it.
+    fn restart_unit(&self, unit: &str) -> Result<(), Error>;
+
+    fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error>;
+
+    /// The last error that the unit has logged in the past `period`.
+    fn unit_error(&self, unit: &str, period: Duration) -> Option<String>;
+
+    fn import_images(&self, archive: &Path) -> Result<(), Error>;
+
+    fn has_image(&self, image: &str) -> Result<bool, Error>;
+
+    fn pull_image(&self, image: &str) -> Result<(), Error>;
+
+    /// Sets up the service that calls [`crate::Host::resume`] when it is woken, and at each boot.
+    fn install_service(&self) -> Result<(), Error>;
+
+    /// Starts that service unless it is running, without waiting for it.
+    fn wake_service(&self) -> Result<(), Error>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct UnitStatus {
+    /// Active, with a main process.
+    pub running: bool,
+    /// Differs for each start of the unit. May be empty while it is stopped.
+    pub invocation: String,
+}
