@@ -1,0 +1,120 @@
+//! The way to one host, and to root on it.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use refit_model::host::HostError;
+use tokio::{io::AsyncRead, process::Command, sync::Semaphore, time::timeout};
+
+use super::{
+    arguments::{self, Role},
+    master::{Master, Masters},
+    process::{Piped, Process},
+    script::{Elevation, Marks, Script},
+    session::{NotBegun, Session},
+};
+use crate::{Login, Route, Secret, Sudo};
+
+const DEADLINE: Duration = Duration::from_secs(20);
+/// Leaves some of sshd's default MaxSessions of 10 to dialled streams. Past that limit ssh logs in afresh.
+const CONCURRENT_SCRIPTS: usize = 6;
+
+pub struct Link {
+    /// `None` for the machine that refit runs on.
+    pub master: Option<Master>,
+    sudo: Sudo,
+    /// A password is not tried again once it has failed, since that would lock the account.
+    password_failure: OnceLock<HostError>,
+    scripts: Semaphore,
+}
+
+impl Link {
+    pub fn new(login: Login, fallback_password: Option<&Secret>, masters: &Arc<Masters>) -> Self {
+        let master = match login.route {
+            Route::Local => None,
+            Route::Ssh(target) => Some(Master::new(target, masters)),
+        };
+        let sudo = match login.sudo {
+            Sudo::Allowed { password: Ok(None) | Err(_) } if fallback_password.is_some() => {
+                Sudo::Allowed { password: Ok(fallback_password.cloned()) }
+            }
+            sudo => sudo,
+        };
+        Self { master, sudo, password_failure: OnceLock::new(), scripts: Semaphore::new(CONCURRENT_SCRIPTS) }
+    }
+
+    /// Runs a script as root and returns its output. Getting it to begin has a deadline, and its work has none.
+    pub async fn run(
+        &self,
+        script: &Script,
+        input: impl AsyncRead + Unpin,
+        limit_mib: usize,
+    ) -> Result<Vec<u8>, HostError> {
+        let _turn = self.scripts.acquire().await;
+        let marks = Marks::new();
+        let (elevation, password) = self.elevation();
+        let begin = async {
+            let child = self.spawn(&script.framed_as_root(&marks, elevation)).await?;
+            Session::begin(child, &marks, password).await.map_err(|why| self.explain(why))
+        };
+        promptly(begin).await?.finish(input, limit_mib).await
+    }
+
+    /// Starts a script as the user who logs in.
+    pub async fn spawn(&self, script: &Script) -> Result<Piped, HostError> {
+        let mut command = match &self.master {
+            Some(master) => arguments::ssh(&master.target, Role::Client(&master.socket().await?)),
+            None => {
+                let mut shell = Command::new("sh");
+                shell.arg("-c");
+                shell
+            }
+        };
+        Process::piped(command.arg(script.command_line()))
+    }
+
+    fn elevation(&self) -> (Elevation, Option<&Secret>) {
+        match &self.sudo {
+            Sudo::RuledOut(_) => (Elevation::Never, None),
+            // sudo reads one line, and would leave the rest of a longer password to the script.
+            Sudo::Allowed { password: Ok(Some(password)) }
+                if self.password_failure.get().is_none() && !password.expose().contains(['\n', '\r']) =>
+            {
+                (Elevation::WithPassword, Some(password))
+            }
+            Sudo::Allowed { .. } => (Elevation::WithoutPassword, None),
+        }
+    }
+
+    pub fn explain(&self, why: NotBegun) -> HostError {
+        let (said, took_password) = match why {
+            NotBegun::Connection(error) => return error,
+            NotBegun::Ended(said) => return HostError::LoginRefused(said),
+            NotBegun::Sudo { said, took_password } => (said.unwrap_or_else(|| "sudo failed".to_owned()), took_password),
+        };
+        if took_password {
+            let _ = self.password_failure.set(HostError::NoRoot(format!("sudo did not accept the password: {said}")));
+        }
+        self.password_failure.get().cloned().unwrap_or_else(|| {
+            HostError::NoRoot(match &self.sudo {
+                Sudo::RuledOut(error) => error.to_string(),
+                Sudo::Allowed { password: Err(error) } => format!("{said}; {error}"),
+                Sudo::Allowed { password: Ok(None) } => {
+                    format!("{said}; log in as root, or as a user who may use sudo, and give its password if it asks")
+                }
+                Sudo::Allowed { password: Ok(Some(_)) } => match self.elevation() {
+                    (_, Some(_)) => said,
+                    (_, None) => format!("{said}; the sudo password has a line break in it"),
+                },
+            })
+        })
+    }
+}
+
+/// Puts the deadline of short calls on `call`.
+pub async fn promptly<T>(call: impl Future<Output = Result<T, HostError>>) -> Result<T, HostError> {
+    let late = |_| HostError::Unreachable(format!("no answer within {} seconds", DEADLINE.as_secs()));
+    timeout(DEADLINE, call).await.map_err(late)?
+}

@@ -1,0 +1,108 @@
+//! Running `scripts/probe.sh`, and reading what it prints.
+
+use refit_model::{
+    host::{HostError, HostFacts, Package, PackageManager, Probe, Program, StaticPod},
+    node::Arch,
+};
+use serde::Deserialize;
+
+use super::{link::Link, script::Script};
+
+const MAX_FACTS_MIB: usize = 16;
+
+pub async fn run(link: &Link, state_dir: &str, probe: &Probe) -> Result<HostFacts, HostError> {
+    let programs = probe.programs.iter().flat_map(|name| ["program", name]);
+    let manifests = probe.manifests.iter().flat_map(|path| ["manifest", path]);
+    let script =
+        Script::new(include_str!("scripts/probe.sh"), [state_dir].into_iter().chain(programs).chain(manifests))?;
+    let output = link.run(&script, tokio::io::empty(), MAX_FACTS_MIB).await?;
+    parse(&String::from_utf8_lossy(&output)).map_err(HostError::Failed)
+}
+
+fn parse(output: &str) -> Result<HostFacts, String> {
+    let mut facts = HostFacts::default();
+    let fields: Vec<&str> = output.split_terminator('\0').collect();
+    let mut rest = &fields[..];
+    while !rest.is_empty() {
+        rest = match rest {
+            ["host", arch, machine_id, boot_id, init, free_blocks, block_size, rest @ ..] => {
+                facts.arch = Arch::new(arch);
+                facts.machine_id = (*machine_id).to_owned();
+                facts.boot_id = (*boot_id).to_owned();
+                facts.has_systemd = *init == "systemd";
+                let number = |text: &str| text.parse::<u64>().map_err(|_| format!("{text:?} is not a size on disk"));
+                facts.free_bytes = number(free_blocks)?.saturating_mul(number(block_size)?);
+                rest
+            }
+            ["program", name, path, owner, rest @ ..] => {
+                facts
+                    .programs
+                    .insert((*name).to_owned(), Program { path: (*path).to_owned(), package: package(owner) });
+                rest
+            }
+            ["manifest", path, text, rest @ ..] => {
+                let pod = static_pod(text).map_err(|cause| format!("{path} is not a pod manifest: {cause}"))?;
+                facts.manifests.insert((*path).to_owned(), pod);
+                rest
+            }
+            ["journal", path, text, rest @ ..] => {
+                facts.journal = serde_json::from_str(text).map_err(|error| format!("cannot read {path}: {error}"))?;
+                rest
+            }
+            _ => return Err("cannot understand what the host says about itself".to_owned()),
+        };
+    }
+    Ok(facts)
+}
+
+fn package(owner: &str) -> Option<Package> {
+    let (manager, name, version) = match owner.split_whitespace().collect::<Vec<_>>()[..] {
+        ["dpkg", name, version, ..] => (PackageManager::Dpkg, name, version),
+        ["rpm", name, version, ..] => (PackageManager::Rpm, name, version),
+        _ => return None,
+    };
+    Some(Package { manager, name: name.to_owned(), version: version.to_owned() })
+}
+
+fn static_pod(manifest: &str) -> Result<StaticPod, String> {
+    // Without a snippet, since a manifest can hold credentials.
+    let options = serde_saphyr::options! { with_snippet: false };
+    let Pod { spec } = serde_saphyr::from_str_with_options(manifest, options).map_err(|error| error.to_string())?;
+    let container = spec.containers.into_iter().next().ok_or("it has no container")?;
+    let words = container.command.iter().chain(&container.args).flatten();
+    let flags = words.filter_map(|word| word.strip_prefix("--")?.split_once('='));
+    Ok(StaticPod {
+        flags: flags.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        image: container.image,
+        host_paths: spec.volumes.into_iter().flatten().filter_map(|volume| Some(volume.host_path?.path)).collect(),
+    })
+}
+
+#[derive(Deserialize)]
+struct Pod {
+    spec: PodSpec,
+}
+
+#[derive(Deserialize)]
+struct PodSpec {
+    containers: Vec<Container>,
+    volumes: Option<Vec<Volume>>,
+}
+
+#[derive(Deserialize)]
+struct Container {
+    image: String,
+    command: Option<Vec<String>>,
+    args: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    host_path: Option<HostPath>,
+}
+
+#[derive(Deserialize)]
+struct HostPath {
+    path: String,
+}

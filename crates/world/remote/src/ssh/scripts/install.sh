@@ -1,0 +1,31 @@
+#!/bin/sh
+# Puts standard input at STATE_DIR/bin/refit, once it is whole and known to run here.
+# Usage: install.sh STATE_DIR SHA256 ARCH
+set -eu
+umask 077
+mkdir -p "$1/bin"
+chmod 700 "$1" "$1/bin"
+# Left by transfers that a power cut ended.
+find "$1/bin" -name 'incoming.*' -mmin +60 -exec rm -f {} +
+
+incoming=$(mktemp "$1/bin/incoming.XXXXXX")
+trap 'rm -f "$incoming"' EXIT
+trap 'exit 1' HUP PIPE TERM
+cat >"$incoming"
+if [ "$(sha256sum <"$incoming")" != "$2  -" ]; then
+  echo "refit's binary arrived with the wrong checksum" >&2
+  exit 1
+fi
+
+chmod 700 "$incoming"
+status=0
+"$incoming" --help >/dev/null || status=$?
+if [ "$status" != 0 ]; then
+  echo "refit's binary does not run on this host (status $status)." >&2
+  echo "Give a static build for Linux with --node-binary $3=PATH, and see that $1 is not mounted noexec" >&2
+  exit 1
+fi
+
+sync "$incoming"
+mv -f "$incoming" "$1/bin/refit"
+sync "$1/bin" "$1" "$1/.."

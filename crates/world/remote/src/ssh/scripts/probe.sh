@@ -1,0 +1,91 @@
+#!/bin/sh
+# Prints a host's facts as NUL-terminated fields, and writes nothing.
+# Usage: probe.sh STATE_DIR [program NAME | manifest PATH]...
+set -u
+export LC_ALL=C
+PATH=$PATH:/usr/local/bin:/usr/local/sbin:/opt/bin:/usr/sbin:/sbin
+
+fields() {
+  printf '%s\0' "$@"
+}
+
+# KIND PATH: the file's record, if it exists. One that cannot be read ends the probe.
+file_record() {
+  [ -e "$2" ] || return 0
+  fields "$1" "$2"
+  tr -d '\000' <"$2" || {
+    printf 'cannot read %s\n' "$2" >&2
+    exit 1
+  }
+  fields ''
+}
+
+# What the unit of that name starts, unless that is a wrapper.
+started_by_unit() {
+  started=$(systemctl show -p ExecStart -- "$1.service" 2>/dev/null) || return
+  started=${started#*path=}
+  started=${started%% ; argv*}
+  case $started in
+    /*) [ "${started##*/}" = "$1" ] && [ -f "$started" ] && printf %s "$started" ;;
+    *) return 1 ;;
+  esac
+}
+
+# Not `command -v`, which also answers with builtins and functions.
+on_path() (
+  set -f
+  IFS=:
+  for folder in $PATH; do
+    case $folder in
+      /*) [ -f "$folder/$1" ] && [ -x "$folder/$1" ] && printf %s "$folder/$1" && exit ;;
+    esac
+  done
+  exit 1
+)
+
+dpkg_owner() {
+  pattern=$(printf %s "$1" | sed 's/[][*?\\]/\\&/g')
+  package=$(dpkg-query -S "$pattern" 2>/dev/null | sed -n '/^[^ ]*[:,] /{s/[:,] .*//p;q;}')
+  # shellcheck disable=SC2016 # The variables are dpkg's.
+  [ -n "$package" ] && dpkg-query -W -f 'dpkg ${Package} ${Version}\n' "$package"
+}
+
+owner() {
+  dpkg_owner "$1" && return
+  # With /usr merged, dpkg still knows a file by the path that its package gave.
+  unmerged=${1#/usr}
+  if [ "$unmerged" != "$1" ] && [ "$(readlink -f "${unmerged%/*}")" = "${1%/*}" ]; then
+    dpkg_owner "$unmerged" && return
+  fi
+  package=$(rpm -qf --qf 'rpm %{NAME} %{VERSION}-%{RELEASE}\n' "$1" 2>/dev/null) && printf %s "$package"
+}
+
+program_record() {
+  path=$(started_by_unit "$1" || on_path "$1") || return 0
+  path=$(readlink -f "$path") || exit
+  fields program "$1" "$path" "$(owner "$path")"
+}
+
+state_dir=$1
+shift
+
+existing=$state_dir
+while [ ! -d "$existing" ]; do
+  existing=$(dirname "$existing") || exit
+done
+space=$(stat -f -c '%a %S' "$existing") || exit
+init=other
+[ ! -d /run/systemd/system ] || init=systemd
+fields host "$(uname -m)" "$(cat /etc/machine-id 2>/dev/null)" "$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)" \
+  "$init" "${space% *}" "${space#* }"
+
+# Before the rest, so that no fact is older than the journal that it is judged with.
+file_record journal "$state_dir/journal.json"
+
+while [ $# -ge 2 ]; do
+  case $1 in
+    program) program_record "$2" ;;
+    manifest) file_record manifest "$2" ;;
+  esac
+  shift 2
+done
