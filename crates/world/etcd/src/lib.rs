@@ -1,1 +1,13 @@
 //! etcd's protocol and its snapshot files.
+//!
+//! [`EtcdClient`] speaks gRPC, the one protocol that every etcd serves on its client port. [`verify`] reads a snapshot
+//! without etcd's tools.
+
+mod client;
+mod connection;
+mod credentials;
+mod snapshot;
+mod wire;
+
+pub use client::EtcdClient;
+pub use snapshot::{Defect, SnapshotError, verify, verify_and_digest};

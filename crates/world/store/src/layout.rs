@@ -1,0 +1,66 @@
+//! What everything is called, and where it lies.
+
+use std::path::{Path, PathBuf};
+
+use refit_model::{
+    Digest,
+    backup::{BackupInfo, ClusterIdentity},
+};
+
+use crate::{StoreError, disk};
+
+pub const SNAPSHOT: &str = "etcd.db";
+pub const MANIFEST: &str = "backup.json";
+pub const HOSTS: &str = "hosts";
+pub const RECORD: &str = "record.json";
+/// Starts the name of whatever is still being written, or already being removed.
+pub const PARTIAL: &str = ".partial-";
+
+/// Leaves room for a prefix and a suffix within the usual 255 bytes.
+const MAX_NAME_CHARS: usize = 128;
+
+/// Found by fingerprint, since each kubeconfig may call the cluster something else. It need not exist.
+pub fn cluster_folder(destination: &Path, cluster: &ClusterIdentity) -> Result<PathBuf, StoreError> {
+    let suffix = format!("-{}", cluster.fingerprint.short());
+    let existing = disk::names_in(destination)?
+        .into_iter()
+        .filter(|name| name.ends_with(&suffix))
+        .map(|name| destination.join(name))
+        .find(|path| path.is_dir());
+    Ok(existing.unwrap_or_else(|| destination.join(safe(&cluster.name) + &suffix)))
+}
+
+pub fn state_folder(state_dir: &Path, cluster: &ClusterIdentity) -> PathBuf {
+    state_dir.join("clusters").join(cluster.fingerprint.short())
+}
+
+/// `number` counts from 1, and tells apart backups with one label in one second.
+pub fn backup_name(info: &BackupInfo, number: u32) -> String {
+    let name = format!("{}-{}", info.taken_at.strftime("%Y%m%dT%H%M%SZ"), safe(&info.label));
+    if number == 1 { name } else { format!("{name}-{number}") }
+}
+
+/// Relative to the backup. A name that had to be changed gets a digest, so that no two hosts share a file.
+pub fn host_archive(host: &str) -> String {
+    match safe(host) {
+        name if name == host => format!("{HOSTS}/{name}.tar"),
+        name => format!("{HOSTS}/{name}-{}.tar", Digest::of(host.as_bytes()).short()),
+    }
+}
+
+/// Whether a name that was read from elsewhere stays within the folder that it is joined to, and is not hidden.
+pub fn is_plain(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('.') && name.chars().all(is_plain_char)
+}
+
+fn is_plain_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_')
+}
+
+fn safe(text: &str) -> String {
+    let plain: String = text.chars().map(|c| if is_plain_char(c) { c } else { '-' }).take(MAX_NAME_CHARS).collect();
+    match plain.trim_matches(['.', '-']) {
+        "" => "unnamed".to_owned(),
+        name => name.to_owned(),
+    }
+}

@@ -1,0 +1,142 @@
+//! A backup on its way to disk. Everything here blocks.
+//!
+//! ```text
+//! Partial::create ─► write_snapshot ─► seal ─► Sealed::publish      dropped before the end, it removes itself
+//! ```
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, Permissions},
+    io::{ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use bytes::Bytes;
+use refit_model::{
+    Digest, Format,
+    backup::{Backup, BackupInfo, ClusterIdentity},
+};
+use tempfile::TempDir;
+
+use crate::{
+    Manifest, StoreError, StoredFile,
+    disk::{self, LockFile},
+    error::doing,
+    layout::{self, HOSTS, MANIFEST, PARTIAL, SNAPSHOT},
+    verify::check_archive,
+};
+
+const WRITERS_LOCK: &str = ".writers.lock";
+const MAX_BACKUPS_A_SECOND: u32 = 1000;
+
+pub struct Partial {
+    cluster_folder: PathBuf,
+    folder: TempDir,
+    /// After `folder`, so that it is released only once that is gone.
+    _writing: LockFile,
+}
+
+/// Verified and synced, and not yet visible.
+pub struct Sealed {
+    partial: Partial,
+    manifest: Manifest,
+}
+
+impl Partial {
+    pub fn create(cluster_folder: PathBuf) -> Result<Self, StoreError> {
+        disk::create_folder(&cluster_folder)?;
+        let writing = join_writers(&cluster_folder)?;
+        let folder = tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .permissions(Permissions::from_mode(disk::FOLDER_MODE))
+            .tempdir_in(&cluster_folder)
+            .map_err(doing("creating a backup in", &cluster_folder))?;
+        Ok(Self { cluster_folder, folder, _writing: writing })
+    }
+
+    pub fn write_snapshot(&self, chunks: impl Iterator<Item = Result<Bytes, String>>) -> Result<(), StoreError> {
+        let path = self.folder.path().join(SNAPSHOT);
+        let mut file = disk::create_file(&path)?;
+        for chunk in chunks {
+            file.write_all(&chunk.map_err(StoreError::BrokenStream)?).map_err(doing("writing", &path))?;
+        }
+        // On the descriptor that wrote, which is where a network file system reports a late failure.
+        file.sync_all().map_err(doing("writing", &path))
+    }
+
+    /// Adds the hosts' archives, and reads everything back.
+    pub fn seal(
+        self,
+        cluster: ClusterIdentity,
+        info: BackupInfo,
+        archives: &[(String, Vec<u8>)],
+    ) -> Result<Sealed, StoreError> {
+        let root = self.folder.path();
+        let path = root.join(SNAPSHOT);
+        let (snapshot, sha256) = refit_etcd::verify_and_digest(&path)?;
+        let bytes = fs::metadata(&path).map_err(doing("reading", &path))?.len();
+        let mut files = BTreeMap::from([(SNAPSHOT.to_owned(), StoredFile { bytes, sha256 })]);
+
+        disk::create_folder(&root.join(HOSTS))?;
+        for (host, archive) in archives {
+            let name = layout::host_archive(host);
+            let stored = write_archive(&root.join(&name), archive)?;
+            files.insert(name, stored);
+        }
+        disk::sync(&root.join(HOSTS))?;
+
+        let backup = Backup { name: layout::backup_name(&info, 1), info, snapshot };
+        Ok(Sealed { partial: self, manifest: Manifest { format: Format, cluster, backup, files } })
+    }
+}
+
+impl Sealed {
+    /// Gives it the first name that is free. A rename never replaces a folder with content, so it settles a race.
+    pub fn publish(self) -> Result<Backup, StoreError> {
+        let Self { mut partial, mut manifest } = self;
+        for number in 1..=MAX_BACKUPS_A_SECOND {
+            manifest.backup.name = layout::backup_name(&manifest.backup.info, number);
+            let target = partial.cluster_folder.join(&manifest.backup.name);
+            if target.symlink_metadata().is_ok() {
+                continue;
+            }
+            disk::replace_json(partial.folder.path(), MANIFEST, &manifest)?;
+            match fs::rename(partial.folder.path(), &target) {
+                Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty) => {}
+                renamed => {
+                    renamed.map_err(doing("renaming the new backup to", &target))?;
+                    partial.folder.disable_cleanup(true);
+                    disk::sync(&partial.cluster_folder)?;
+                    return Ok(manifest.backup);
+                }
+            }
+        }
+        Err(doing("finding a free name in", &partial.cluster_folder)(ErrorKind::AlreadyExists.into()))
+    }
+}
+
+fn write_archive(path: &Path, archive: &[u8]) -> Result<StoredFile, StoreError> {
+    let mut file = disk::create_file(path)?;
+    file.write_all(archive).and_then(|()| file.sync_all()).map_err(doing("writing", path))?;
+    let stored = StoredFile { bytes: archive.len() as u64, sha256: Digest::of(archive) };
+    check_archive(path, stored.sha256)?;
+    Ok(stored)
+}
+
+/// Writers share one lock. Whoever can have it alone knows that every partial backup is a killed run's leftover.
+///
+/// Neither a file system without locks nor a leftover that will not go is a reason to go without a backup.
+fn join_writers(cluster_folder: &Path) -> Result<LockFile, StoreError> {
+    let lock = LockFile::open(&cluster_folder.join(WRITERS_LOCK))?;
+    if lock.0.try_lock().is_ok() {
+        for name in disk::names_in(cluster_folder)? {
+            if name.starts_with(PARTIAL) && cluster_folder.join(&name).is_dir() {
+                let _ = disk::discard(cluster_folder, &name);
+            }
+        }
+        let _ = lock.0.unlock();
+    }
+    let _ = lock.0.lock_shared();
+    Ok(lock)
+}
