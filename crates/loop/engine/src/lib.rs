@@ -1,6 +1,30 @@
 //! The loop that observes, decides and acts.
+//!
+//! ```text
+//! take the Lease ─► raise the ledger's epoch ─► write the goal ─► observe ─► decide ─► store the ledger ─► act ─┐
+//!  (or follow)                                                      ▲──────────────────────────────────────────┘
+//! ```
+//!
+//! Nothing that matters lives only in memory, so the future of [`Engine::run`] may be dropped at any await.
 
 // The engine runs on one thread, so its traits need no `Send` bounds.
 #![allow(async_fn_in_trait)]
 
+mod act;
+mod backup;
+mod engine;
+mod event;
+mod goal;
+mod jobs;
+mod lease;
+mod ledger;
+mod observer;
+mod setback;
+mod tenure;
+mod time;
 pub mod world;
+
+pub use backup::take_backup;
+pub use engine::{Engine, Setup};
+pub use event::{Event, Outcome};
+pub use observer::{Observer, SurveyError};

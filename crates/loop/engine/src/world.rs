@@ -29,6 +29,49 @@ pub struct World<'a, C, H, E, S, K> {
     pub clock: &'a K,
 }
 
+impl<C, H, E, S, K> Clone for World<'_, C, H, E, S, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C, H, E, S, K> Copy for World<'_, C, H, E, S, K> {}
+
+/// Any [`World`], so that the engine's code names one type parameter rather than five.
+pub trait Parts: Copy {
+    type Cluster: Cluster;
+
+    fn cluster(&self) -> &Self::Cluster;
+    fn hosts(&self) -> &impl Hosts;
+    fn etcd(&self) -> &impl Etcd;
+    fn store(&self) -> &impl Store;
+    fn clock(&self) -> &impl Clock;
+}
+
+impl<C: Cluster, H: Hosts, E: Etcd, S: Store, K: Clock> Parts for World<'_, C, H, E, S, K> {
+    type Cluster = C;
+
+    fn cluster(&self) -> &C {
+        self.cluster
+    }
+
+    fn hosts(&self) -> &impl Hosts {
+        self.hosts
+    }
+
+    fn etcd(&self) -> &impl Etcd {
+        self.etcd
+    }
+
+    fn store(&self) -> &impl Store {
+        self.store
+    }
+
+    fn clock(&self) -> &impl Clock {
+        self.clock
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
     /// No answer, or one that says to come back. Worth trying again.

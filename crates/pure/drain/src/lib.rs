@@ -1,1 +1,9 @@
-//! Which pods must leave a node, and what their budgets allow.
+//! Which pods must leave a node, what their budgets allow, and whether they have anywhere to go.
+
+mod budgets;
+mod elsewhere;
+mod verdict;
+
+pub use budgets::{budgets_of, holding_budget};
+pub use elsewhere::has_room_elsewhere;
+pub use verdict::{Objection, Verdict, verdict};

@@ -30,6 +30,15 @@ impl Goal {
     pub fn step_id(&self, rollout: &str) -> String {
         format!("{}/{rollout}", self.id)
     }
+
+    pub fn owns(&self, step: &str) -> bool {
+        step.strip_prefix(&self.id).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// Whether the step is another upgrade's.
+    pub fn supersedes(&self, step: &str) -> bool {
+        step.starts_with("upgrade-") && !self.owns(step)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

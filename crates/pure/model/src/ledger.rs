@@ -35,6 +35,8 @@ pub struct Slot {
     /// When this phase began.
     pub since: Timestamp,
     pub attempt: u32,
+    /// When the newest pod was created that the drain found. Later ones came despite the cordon, and would again.
+    pub newest_pod: Option<Timestamp>,
     /// Recorded before the first eviction, so that it survives a crash.
     pub evicted: Vec<Evicted>,
     /// DaemonSets and static pods that were failing here beforehand, which the proof does not ask for.
@@ -76,7 +78,7 @@ impl fmt::Display for Phase {
     }
 }
 
-/// Stands until someone asks for another try. A slot whose host has one is left as it is.
+/// Stands until someone asks for another try.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
@@ -103,17 +105,38 @@ pub enum FailureKind {
     OutcomeUnknown,
     Unproven,
     WorkloadsUnavailable,
+    StillCordoned,
 }
 
 impl Failure {
     pub fn halts(&self) -> bool {
         self.kind != FailureKind::WouldNotDrain
     }
+
+    /// Whether its node keeps its slot and is left as it is, for a person to look at.
+    pub fn parks(&self) -> bool {
+        use FailureKind::*;
+        matches!(self.kind, Stalled | OutcomeUnknown | Unproven | WorkloadsUnavailable | StillCordoned)
+    }
 }
 
 impl Ledger {
-    pub fn failure_of(&self, host: &str) -> Option<&Failure> {
-        self.failures.iter().find(|failure| failure.host.as_deref() == Some(host))
+    pub fn failures_of(&self, host: &str) -> impl Iterator<Item = &Failure> {
+        self.failures.iter().filter(move |failure| failure.host.as_deref() == Some(host))
+    }
+
+    pub fn is_parked(&self, host: &str) -> bool {
+        self.failures_of(host).any(Failure::parks)
+    }
+
+    /// Forgets those failures, so that the work behind them is tried again.
+    pub fn retry(&mut self, failures: &[Failure], now: Timestamp) {
+        for failure in self.failures.extract_if(.., |failure| failures.contains(failure)) {
+            if let Some(slot) = failure.host.and_then(|host| self.slots.get_mut(&host)) {
+                slot.since = now;
+                slot.attempt += u32::from(failure.kind == FailureKind::Stalled);
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::labels::{Labels, Selector, Shared};
@@ -29,6 +30,8 @@ impl fmt::Display for ObjectName {
 pub struct Pod {
     pub name: ObjectName,
     pub uid: Shared,
+    /// By the API server's clock. It tells a pod from the successor that returns to a cordoned node.
+    pub created: Timestamp,
     pub labels: Labels,
     pub controller: Option<Controller>,
     pub phase: PodPhase,

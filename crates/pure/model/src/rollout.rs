@@ -10,6 +10,8 @@ pub struct Rollout {
     pub after: Vec<String>,
     /// In the order in which they are taken.
     pub targets: Vec<Target>,
+    /// No target may be taken ahead of its turn, even if that would cost no slot.
+    pub strict_order: bool,
     pub max_unavailable: Unavailable,
     /// The label of the backup that must exist, and be recent, before each target starts.
     pub backup: Option<String>,

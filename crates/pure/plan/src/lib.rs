@@ -1,1 +1,21 @@
 //! The scheduler: what to do next, and why anything waits.
+//!
+//! [`decide`] is a function of its [`Situation`]. It reads no clock and never asks where a rollout came from.
+//!
+//! Intent is written before it is acted on: a slot that changes in one decision gets its actions in the next, from
+//! the ledger as stored. So a crash between any two writes leaves a ledger that accounts for all that was done.
+
+mod admission;
+mod decision;
+mod drain;
+mod gates;
+mod proof;
+mod scheduler;
+mod situation;
+mod slot;
+mod source;
+
+pub use decision::{Action, Decision, Standing};
+pub use scheduler::decide;
+pub use situation::{Memory, Situation, is_done};
+pub use source::{Source, Upgrade};

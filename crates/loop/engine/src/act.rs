@@ -1,0 +1,80 @@
+//! Carries out the scheduler's quick actions, and remembers how they went.
+
+use futures::{StreamExt, stream};
+use refit_model::{
+    host::{HostError, Probe},
+    journal::Journal,
+    labels::Shared,
+};
+use refit_plan::{Action, Memory};
+
+use crate::{
+    Observer,
+    observer::PARALLEL_HOSTS,
+    world::{Clock, Cluster, Hosts, Parts, Refusal, Write},
+};
+
+enum Effect {
+    Patched { node: String, write: Write },
+    Evicted { uid: Shared, write: Write },
+    Heard { host: String, journal: Result<Journal, HostError> },
+}
+
+/// Returns whether something changed that the next decision can build on at once.
+pub(crate) async fn perform(
+    world: &impl Parts,
+    actions: Vec<Action>,
+    observer: &mut Observer,
+    memory: &mut Memory,
+) -> bool {
+    let effects = stream::iter(actions).map(|action| carry_out(world, action)).buffer_unordered(PARALLEL_HOSTS);
+    let mut changed = false;
+    for effect in effects.collect::<Vec<_>>().await.into_iter().flatten() {
+        match effect {
+            Effect::Patched { node, write: Write::Done(()) } => {
+                memory.errors.remove(&node);
+                changed = true;
+            }
+            Effect::Patched { node, write: Write::Refused(Refusal::Denied(reason)) } => {
+                memory.errors.insert(node, reason);
+            }
+            // The next read shows how the node stands.
+            Effect::Patched { .. } => {}
+            Effect::Evicted { uid, write: Write::Refused(refusal) } => {
+                memory.refused_evictions.insert(uid, (world.clock().now(), refusal.to_string()));
+            }
+            Effect::Evicted { uid, .. } => {
+                memory.refused_evictions.remove(&uid);
+            }
+            Effect::Heard { host, journal: Ok(journal) } => {
+                memory.errors.remove(&host);
+                changed |= observer.note_journal(&host, journal);
+            }
+            // The next turn finds either a newer engine in the ledger, or a ledger that has fallen behind this host.
+            Effect::Heard { host, journal: Err(HostError::Fenced(_)) } => observer.forget(&host),
+            Effect::Heard { host, journal: Err(error) } => {
+                memory.errors.insert(host, error.to_string());
+            }
+        }
+    }
+    changed
+}
+
+/// `None` for the long actions, which are jobs.
+async fn carry_out(world: &impl Parts, action: Action) -> Option<Effect> {
+    let cluster = world.cluster();
+    Some(match action {
+        Action::Cordon { node, claim } => {
+            Effect::Patched { write: cluster.cordon(&node, &claim).await, node: node.name }
+        }
+        Action::Uncordon { node } => Effect::Patched { write: cluster.uncordon(&node).await, node: node.name },
+        Action::Evict { pod } => Effect::Evicted { write: cluster.evict(&pod).await, uid: pod.uid },
+        Action::Start { host, order } => Effect::Heard { journal: world.hosts().start(&host, &order).await, host },
+        Action::ReadJournal { host } => Effect::Heard { journal: read_journal(world, &host).await, host },
+        Action::Stage { .. } | Action::Backup { .. } => return None,
+    })
+}
+
+pub(crate) async fn read_journal(world: &impl Parts, host: &str) -> Result<Journal, HostError> {
+    world.hosts().probe(host, &Probe::default()).await.map(|facts| facts.journal)
+}

@@ -1,0 +1,110 @@
+//! An engine from start to end: follow whoever holds the Lease, then work until there is an outcome.
+
+use std::pin::pin;
+
+use futures::future::{Either, select};
+use refit_model::{
+    backup::ClusterIdentity,
+    goal::{ClusterVersion, Goal},
+    ledger::{Failure, Ledger},
+    policy::Policy,
+    progress::Progress,
+};
+use refit_plan::Source;
+
+use crate::{
+    Event, Outcome,
+    lease::{self, Bid, Candidate},
+    setback::{Patience, Setback},
+    tenure::Tenure,
+    time::TICK,
+    world::{Clock, Parts, Stored},
+};
+
+pub struct Setup {
+    /// Names this engine in the Lease. One that finds its own name there takes over at once, so two that can be alive
+    /// at the same time must never share a name.
+    pub holder: String,
+    pub cluster: ClusterIdentity,
+    /// Its checks have passed or been waived.
+    pub goal: Goal,
+    /// The id of the goal that the cluster had when this one was planned.
+    pub follows: Option<String>,
+    pub policy: Policy,
+    /// The failures that a person has seen, and wants tried again.
+    pub retry: Vec<Failure>,
+    /// Work beside the goal's, under the same budget.
+    pub sources: Vec<Box<dyn Source>>,
+}
+
+pub struct Engine<'a, W> {
+    world: W,
+    setup: Setup,
+    report: &'a dyn Fn(Event),
+}
+
+impl<'a, W: Parts> Engine<'a, W> {
+    pub fn new(world: W, setup: Setup, report: &'a dyn Fn(Event)) -> Self {
+        Self { world, setup, report }
+    }
+
+    pub async fn run(&self) -> Outcome {
+        if let Some(outcome) = self.await_lease().await {
+            return outcome;
+        }
+        let work = Tenure::new(self.world, &self.setup, self.report).run();
+        let outcome = match select(pin!(work), pin!(lease::keep(&self.world, &self.setup.holder))).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Outcome::Displaced,
+        };
+        self.step_down().await;
+        outcome
+    }
+
+    /// Gives up the Lease. For after dropping [`Self::run`], which does this itself when it ends.
+    pub async fn step_down(&self) {
+        lease::release(&self.world, &self.setup.holder).await;
+    }
+
+    /// `None` once the Lease is this engine's.
+    async fn await_lease(&self) -> Option<Outcome> {
+        let (mut candidate, mut patience, mut followed) = (Candidate::default(), Patience::default(), None);
+        loop {
+            let turn = match candidate.bid(&self.world, &self.setup.holder).await {
+                Ok(Bid::Won) => {
+                    patience.recover(self.report);
+                    return None;
+                }
+                Ok(Bid::HeldBy(holder)) => self.follow(holder, &mut followed).await,
+                Err(setback) => Err(setback),
+            };
+            let now = self.world.clock().now();
+            match turn {
+                Ok(()) => patience.recover(self.report),
+                Err(setback) => {
+                    if let Some(outcome) = patience.bear(setback, self.setup.policy.deadlines.api, now, self.report) {
+                        return Some(outcome);
+                    }
+                }
+            }
+            self.world.clock().sleep(TICK).await;
+        }
+    }
+
+    async fn follow(&self, holder: String, followed: &mut Option<(String, Progress)>) -> Result<(), Setback> {
+        let cluster = self.world.cluster();
+        let version = Stored::<ClusterVersion>::load(cluster).await?;
+        if version.is_some_and(|version| version.value.goal.id == self.setup.goal.id && version.value.is_complete()) {
+            return Err(Setback::Final(Outcome::Completed));
+        }
+        let progress = Stored::<Ledger>::load(cluster).await?.map(|ledger| ledger.value.progress).unwrap_or_default();
+        let (last_holder, last_progress) = followed.replace((holder.clone(), progress.clone())).unzip();
+        if last_holder.as_ref() != Some(&holder) {
+            (self.report)(Event::Following { holder });
+        }
+        if last_progress.as_ref() != Some(&progress) {
+            (self.report)(Event::Progress(progress));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Keeps the goal in the cluster, and its record off the cluster.
+
+use futures::{StreamExt, stream};
+use refit_model::{
+    Format, Snapshot,
+    backup::{ClusterIdentity, Record, RecordedHost},
+    goal::{ClusterVersion, Goal},
+    ledger::Ledger,
+    rollout::Rollout,
+    step::Op,
+};
+
+use crate::{
+    Event, Outcome, Setup,
+    observer::PARALLEL_HOSTS,
+    setback::Setback,
+    world::{Clock, Cluster, Hosts, Parts, Store, Stored},
+};
+
+/// Writes the setup's goal to the cluster, or finds it there. Returns the ClusterVersion as stored.
+pub(crate) async fn establish(world: &impl Parts, setup: &Setup, ledger: &Ledger) -> Result<ClusterVersion, Setback> {
+    let (cluster, goal) = (world.cluster(), &setup.goal);
+    let stop = |reason: String| Err(Setback::Final(Outcome::Stopped(reason)));
+    let (stored, revision) = Stored::<ClusterVersion>::load(cluster).await?.map(|it| (it.value, it.revision)).unzip();
+    let next = match stored {
+        Some(stored) if stored.goal.id == goal.id => ClusterVersion { goal: goal.clone(), ..stored },
+        // Someone else has set a goal since this one was planned.
+        Some(stored) if Some(&stored.goal.id) != setup.follows.as_ref() => match stored.goal.hops == goal.hops {
+            true => stored,
+            false => return stop(format!("an upgrade to {} was started meanwhile", stored.goal.target())),
+        },
+        Some(stored) if !ledger.slots.is_empty() && ledger.goal == stored.goal.id => {
+            return stop(format!(
+                "the upgrade to {} still has nodes in progress; finish it first",
+                stored.goal.target()
+            ));
+        }
+        stored => {
+            cluster.install().await.or_setback("the ClusterVersion's definition")?;
+            ClusterVersion::begin(stored, goal.clone(), world.clock().now())
+        }
+    };
+    // Also when nothing has changed: only a write shows that the read was not stale.
+    cluster.save(&next, revision.as_ref()).await.or_setback("the ClusterVersion")?;
+    Ok(next)
+}
+
+/// Starts the goal's record, unless it has one.
+pub(crate) async fn record(
+    world: &impl Parts,
+    cluster: &ClusterIdentity,
+    goal: &Goal,
+    snapshot: &Snapshot,
+    rollouts: &[Rollout],
+) -> Result<(), Setback> {
+    let previous = world.store().load_record().await.map_err(Setback::Refused)?;
+    if previous.as_ref().is_some_and(|record| record.goal.id == goal.id) {
+        return Ok(());
+    }
+    let mut record = Record {
+        format: Format,
+        cluster: cluster.clone(),
+        goal: goal.clone(),
+        completed: false,
+        hosts: Default::default(),
+        pinned: previous.map(|record| record.pinned).unwrap_or_default(),
+    };
+    for node in snapshot.nodes.values() {
+        let (addresses, kubelet) = (node.addresses.clone(), node.kubelet.clone());
+        let host = RecordedHost { addresses, control_plane: node.is_control_plane(), kubelet, kept_files: Vec::new() };
+        record.hosts.insert(node.name.clone(), host);
+    }
+    for target in rollouts.iter().flat_map(|rollout| &rollout.targets) {
+        let Some(host) = record.hosts.get_mut(&target.host) else { continue };
+        for op in &target.step.ops {
+            match op {
+                Op::ReplaceFile { path, .. } if !host.kept_files.contains(path) => host.kept_files.push(path.clone()),
+                _ => {}
+            }
+        }
+    }
+    world.store().save_record(&record).await.map_err(Setback::Refused)
+}
+
+pub(crate) async fn amend_record(world: &impl Parts, change: impl FnOnce(&mut Record)) -> Result<(), Setback> {
+    let record = world.store().load_record().await.map_err(Setback::Refused)?;
+    let mut record =
+        record.ok_or_else(|| Setback::Refused("the upgrade's record beside the backups is gone".to_owned()))?;
+    change(&mut record);
+    world.store().save_record(&record).await.map_err(Setback::Refused)
+}
+
+/// Clears up, and marks the goal as reached. That comes last, so that a run after a crash does the rest again.
+pub(crate) async fn complete(
+    world: &impl Parts,
+    goal: &Goal,
+    snapshot: &Snapshot,
+    ledger: &Ledger,
+    report: &dyn Fn(Event),
+) -> Result<(), Setback> {
+    tidy_hosts(world, goal, snapshot, report).await;
+    amend_record(world, |record| {
+        record.completed = true;
+        // An upgrade that took no backup here leaves the earlier ones pinned.
+        if record.pinned.iter().any(|name| ledger.backups.iter().any(|backup| backup.name == *name)) {
+            record.pinned = ledger.backups.iter().map(|backup| backup.name.clone()).collect();
+        }
+    })
+    .await?;
+    if let Err(error) = world.store().prune().await {
+        report(Event::Warning(format!("old backups were not pruned: {error}")));
+    }
+
+    let stored = Stored::<ClusterVersion>::load(world.cluster()).await?;
+    let mut stored = stored.filter(|stored| stored.value.goal.id == goal.id).ok_or(Setback::Raced)?;
+    stored.value.complete(world.clock().now());
+    world.cluster().save(&stored.value, Some(&stored.revision)).await.or_setback("the ClusterVersion")?;
+    Ok(())
+}
+
+/// Removes the staged artifacts, and what earlier upgrades kept. This upgrade's old files stay.
+async fn tidy_hosts(world: &impl Parts, goal: &Goal, snapshot: &Snapshot, report: &dyn Fn(Event)) {
+    let blobs: Vec<_> =
+        goal.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest).collect();
+    let touched = snapshot.nodes.keys().filter_map(|host| Some((host, &snapshot.host(host)?.journal.steps)));
+    let touched = touched.filter(|(_, steps)| steps.keys().any(|step| goal.owns(step)));
+    let tidy = touched.map(async |(host, steps)| {
+        let earlier: Vec<_> = steps.keys().filter(|step| goal.supersedes(step)).cloned().collect();
+        if let Err(error) = world.hosts().tidy(host, &blobs, &earlier).await {
+            report(Event::Warning(format!("staged files were left on {host}: {error}")));
+        }
+    });
+    stream::iter(tidy).buffer_unordered(PARALLEL_HOSTS).collect::<()>().await;
+}

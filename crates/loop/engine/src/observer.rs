@@ -1,0 +1,113 @@
+//! Completes what the API shows with what hosts, API servers and etcd members say for themselves.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::{StreamExt, future::join_all, join, stream};
+use jiff::{SignedDuration, Timestamp};
+use refit_distro::{Distribution, Unsupported};
+use refit_model::{
+    Snapshot,
+    etcd::EtcdView,
+    host::{HostError, HostFacts},
+    journal::Journal,
+};
+
+use crate::world::{Clock, Cluster, Etcd, Hosts, Parts, ReadError};
+
+/// How many hosts are worked on at once. Each costs an SSH connection and a few file descriptors.
+pub(crate) const PARALLEL_HOSTS: usize = 32;
+
+const PROBE_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SurveyError {
+    #[error(transparent)]
+    Api(#[from] ReadError),
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
+}
+
+/// Probes each host once and remembers the answer. API servers and etcd are asked every time.
+pub struct Observer {
+    distribution: &'static dyn Distribution,
+    hosts: BTreeMap<String, Result<Arc<HostFacts>, HostError>>,
+    last_probe: Timestamp,
+}
+
+impl Observer {
+    pub fn new(distribution: &'static dyn Distribution) -> Self {
+        Self { distribution, hosts: BTreeMap::new(), last_probe: Timestamp::UNIX_EPOCH }
+    }
+
+    /// A first look at everything. It changes nothing.
+    pub async fn survey(world: &impl Parts) -> Result<(Self, Snapshot), SurveyError> {
+        let mut snapshot = world.cluster().observe(&[]).await?;
+        let mut observer = Self::new(refit_distro::detect(&snapshot)?);
+        observer.complete(world, &mut snapshot).await;
+        Ok((observer, snapshot))
+    }
+
+    pub fn distribution(&self) -> &'static dyn Distribution {
+        self.distribution
+    }
+
+    /// Fills in the hosts, API servers and etcd of the snapshot's nodes.
+    pub async fn complete(&mut self, world: &impl Parts, snapshot: &mut Snapshot) {
+        self.probe(world, snapshot).await;
+        snapshot.hosts = self.hosts.clone();
+
+        let distribution = self.distribution;
+        let control_plane = || snapshot.control_plane().map(|node| &node.name);
+        let facts = |host: &str| match self.hosts.get(host) {
+            Some(facts) => facts.as_deref().map_err(ToString::to_string),
+            None => Err("its host was not probed".to_owned()),
+        };
+        let ask_api_server = async |host: &str| {
+            let (address, port) = distribution.api_server(facts(host)?).ok_or("its host has no manifest for it")?;
+            world.cluster().ask_api_server(host, &address, port).await
+        };
+        let ask_etcd = async |host: &str| {
+            let endpoint = distribution.etcd_member(host, facts(host)?).ok_or("its host has no manifest for it")?;
+            world.etcd().status(&endpoint).await
+        };
+        let (api_servers, members) = join!(
+            join_all(control_plane().map(async |host| (host.clone(), ask_api_server(host).await))),
+            join_all(control_plane().map(async |host| (host.clone(), ask_etcd(host).await))),
+        );
+        snapshot.api_servers = api_servers.into_iter().collect();
+        snapshot.etcd = Some(EtcdView(members.into_iter().collect()));
+    }
+
+    async fn probe(&mut self, world: &impl Parts, snapshot: &Snapshot) {
+        let again = world.clock().now().duration_since(self.last_probe) >= PROBE_AGAIN_AFTER;
+        let unknown = snapshot.nodes.values().filter(|node| {
+            node.os != "windows" && self.hosts.get(&node.name).is_none_or(|facts| facts.is_err() && again)
+        });
+        let probe = self.distribution.probe();
+        let probes = unknown.map(async |node| {
+            world.hosts().introduce(&node.name, &node.addresses);
+            (node.name.clone(), world.hosts().probe(&node.name, &probe).await.map(Arc::new))
+        });
+        let answers: Vec<_> = stream::iter(probes).buffer_unordered(PARALLEL_HOSTS).collect().await;
+        if !answers.is_empty() {
+            self.last_probe = world.clock().now();
+            self.hosts.extend(answers);
+        }
+    }
+
+    /// Returns whether the journal has changed.
+    pub(crate) fn note_journal(&mut self, host: &str, journal: Journal) -> bool {
+        match self.hosts.get_mut(host) {
+            Some(Ok(facts)) if facts.journal != journal => {
+                Arc::make_mut(facts).journal = journal;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Has the host probed again.
+    pub(crate) fn forget(&mut self, host: &str) {
+        self.hosts.remove(host);
+    }
+}

@@ -1,0 +1,317 @@
+//! The loop of the engine that holds the Lease.
+
+use std::collections::VecDeque;
+
+use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
+use refit_model::{
+    Snapshot,
+    goal::Goal,
+    ledger::{Ledger, Phase},
+    progress::Progress,
+    rollout::Rollout,
+};
+use refit_plan::{Action, Decision, Memory, Situation, Source, Standing, Upgrade, decide};
+
+use crate::{
+    Event, Observer, Outcome, Setup, act, goal,
+    jobs::{self, Finished, Job, Jobs},
+    ledger::LedgerHold,
+    setback::{Patience, Setback},
+    time::TICK,
+    world::{Clock, Cluster, Parts, Store},
+};
+
+/// A gap this long between two looks means that the engine was frozen or cut off.
+const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
+
+enum Next {
+    AtOnce,
+    AfterTick,
+}
+
+pub(crate) struct Tenure<'a, W> {
+    world: W,
+    setup: &'a Setup,
+    report: &'a dyn Fn(Event),
+    ledger: LedgerHold,
+    /// Set once the goal is in the cluster, the ledger and the record.
+    goal: Option<Goal>,
+    observer: Option<Observer>,
+    plan: Option<Plan>,
+    memory: Memory,
+    focus: Vec<String>,
+    last_look: Option<Timestamp>,
+    reported: Progress,
+    new_jobs: Vec<Job<'a>>,
+    /// Kept until the ledger has them.
+    finished_jobs: VecDeque<Finished>,
+}
+
+struct Plan {
+    rollouts: Vec<Rollout>,
+    /// The nodes that it was made for, and whether each one's host had answered.
+    nodes: Vec<(String, bool)>,
+}
+
+impl Plan {
+    fn fits(&self, snapshot: &Snapshot) -> bool {
+        self.nodes.iter().map(|(node, _)| node).eq(snapshot.nodes.keys())
+            && self.nodes.iter().all(|(node, answered)| *answered || snapshot.host(node).is_none())
+    }
+}
+
+impl<'a, W: Parts + 'a> Tenure<'a, W> {
+    pub fn new(world: W, setup: &'a Setup, report: &'a dyn Fn(Event)) -> Self {
+        Self {
+            world,
+            setup,
+            report,
+            ledger: LedgerHold::new(format!("{} since {}", setup.holder, world.clock().now())),
+            goal: None,
+            observer: None,
+            plan: None,
+            memory: Memory::default(),
+            focus: Vec::new(),
+            last_look: None,
+            reported: Progress::default(),
+            new_jobs: Vec::new(),
+            finished_jobs: VecDeque::new(),
+        }
+    }
+
+    pub async fn run(mut self) -> Outcome {
+        let (world, mut jobs, mut patience) = (self.world, Jobs::default(), Patience::default());
+        loop {
+            self.finished_jobs.extend(jobs.take_finished());
+            let turn = jobs.alongside(self.turn()).await;
+            self.new_jobs.drain(..).for_each(|job| jobs.start(job));
+            match turn {
+                Ok(next) => {
+                    patience.recover(self.report);
+                    if let Next::AtOnce = next {
+                        continue;
+                    }
+                }
+                Err(setback) => {
+                    let outage = matches!(setback, Setback::Outage(_));
+                    let (deadline, now) = (self.setup.policy.deadlines.api, world.clock().now());
+                    if let Some(outcome) = patience.bear(setback, deadline, now, self.report) {
+                        return outcome;
+                    }
+                    if outage {
+                        self.memory.restart_proofs();
+                        jobs.alongside(self.report_hosts()).await;
+                    }
+                }
+            }
+            jobs.alongside(world.clock().sleep(TICK)).await;
+        }
+    }
+
+    async fn turn(&mut self) -> Result<Next, Setback> {
+        let world = self.world;
+        // Hosts are probed only after this, so that no engine before can add to what their journals showed.
+        self.ledger.sync(world.cluster()).await?;
+        let snapshot = self.observe().await?;
+        let goal = match self.goal.clone() {
+            Some(goal) => goal,
+            None => self.take_up_goal(&snapshot).await?,
+        };
+        self.replan(&goal, &snapshot)?;
+        self.outrank_hosts(&snapshot).await?;
+        self.absorb_jobs().await?;
+
+        let (before, now) = (self.ledger.get().clone(), world.clock().now());
+        let rollouts = self.plan.as_ref().map_or(&[][..], |plan| &plan.rollouts);
+        let at = Situation {
+            snapshot: &snapshot,
+            focus: &self.focus,
+            rollouts,
+            ledger: &before,
+            policy: &self.setup.policy,
+            now,
+        };
+        let Decision { ledger, actions, standing, focus } = decide(&at, &mut self.memory);
+        self.ledger.commit(world.cluster(), ledger).await?;
+        self.focus = focus;
+        self.report_changes(&before);
+
+        match standing {
+            Standing::Working => {
+                let acted = self.act(actions, &snapshot).await;
+                Ok(if acted || before.slots != self.ledger.get().slots { Next::AtOnce } else { Next::AfterTick })
+            }
+            Standing::Halted => Err(Setback::Final(Outcome::Halted(self.ledger.get().failures.clone()))),
+            Standing::Finished => {
+                goal::complete(&world, &goal, &snapshot, self.ledger.get(), self.report).await?;
+                Err(Setback::Final(Outcome::Completed))
+            }
+        }
+    }
+
+    async fn observe(&mut self) -> Result<Snapshot, Setback> {
+        let unfocused: Vec<_> =
+            self.ledger.get().slots.keys().filter(|host| !self.focus.contains(host)).cloned().collect();
+        self.focus.extend(unfocused);
+        let mut snapshot = self.world.cluster().observe(&self.focus).await?;
+        let observer = match &mut self.observer {
+            Some(observer) => observer,
+            none => {
+                let distribution =
+                    refit_distro::detect(&snapshot).map_err(|error| Setback::Refused(error.to_string()))?;
+                none.insert(Observer::new(distribution))
+            }
+        };
+        observer.complete(&self.world, &mut snapshot).await;
+
+        let now = self.world.clock().now();
+        if self.last_look.replace(now).is_none_or(|last| now.duration_since(last).abs() > LONG_GAP) {
+            self.memory.restart_deadlines(now);
+            // What was seen before or across the gap is too old to act on.
+            return Err(Setback::Raced);
+        }
+        Ok(snapshot)
+    }
+
+    async fn take_up_goal(&mut self, snapshot: &Snapshot) -> Result<Goal, Setback> {
+        let world = self.world;
+        let version = goal::establish(&world, self.setup, self.ledger.get()).await?;
+        if version.is_complete() {
+            return Err(Setback::Final(Outcome::Completed));
+        }
+        let goal = version.goal;
+        self.replan(&goal, snapshot)?;
+        let rollouts = self.plan.as_ref().map_or(&[][..], |plan| &plan.rollouts);
+        goal::record(&world, &self.setup.cluster, &goal, snapshot, rollouts).await?;
+
+        let mut ledger = self.ledger.get().clone();
+        if ledger.goal != goal.id {
+            ledger = Ledger { goal: goal.id.clone(), backups: Vec::new(), failures: Vec::new(), ..ledger };
+        }
+        ledger.retry(&self.setup.retry, world.clock().now());
+        for backup in &ledger.backups {
+            if world.store().has(&backup.name).await {
+                self.memory.backups_present.insert(backup.name.clone());
+            }
+        }
+        self.ledger.commit(world.cluster(), ledger).await?;
+        Ok(self.goal.insert(goal).clone())
+    }
+
+    fn replan(&mut self, goal: &Goal, snapshot: &Snapshot) -> Result<(), Setback> {
+        let Some(observer) =
+            self.observer.as_ref().filter(|_| !self.plan.as_ref().is_some_and(|plan| plan.fits(snapshot)))
+        else {
+            return Ok(());
+        };
+        let upgrade = Upgrade { distribution: observer.distribution(), goal };
+        let sources = std::iter::once(&upgrade as &dyn Source).chain(self.setup.sources.iter().map(AsRef::as_ref));
+        let rollouts: Result<Vec<_>, _> = sources.map(|source| source.rollouts(snapshot, &self.setup.policy)).collect();
+        let rollouts = rollouts.map_err(|error| Setback::Outage(error.to_string()))?.concat();
+        self.plan = Some(Plan {
+            rollouts,
+            nodes: snapshot.nodes.keys().map(|node| (node.clone(), snapshot.host(node).is_some())).collect(),
+        });
+        Ok(())
+    }
+
+    /// A ledger that was deleted or restored may be behind the hosts, which would then refuse every order.
+    async fn outrank_hosts(&mut self, snapshot: &Snapshot) -> Result<(), Setback> {
+        let highest = snapshot.hosts.values().flatten().map(|facts| facts.journal.epoch).max().unwrap_or(0);
+        if highest <= self.ledger.get().epoch {
+            return Ok(());
+        }
+        let ledger = Ledger { epoch: highest.saturating_add(1), ..self.ledger.get().clone() };
+        self.ledger.commit(self.world.cluster(), ledger).await
+    }
+
+    async fn absorb_jobs(&mut self) -> Result<(), Setback> {
+        while let Some(finished) = self.finished_jobs.front() {
+            let mut ledger = self.ledger.get().clone();
+            let event = match finished {
+                Finished::Staged { host, steps } => {
+                    self.memory
+                        .staged
+                        .entry(host.clone())
+                        .or_default()
+                        .extend(steps.iter().map(|step| step.id.clone()));
+                    Event::Staged { host: host.clone() }
+                }
+                Finished::BackedUp(backup) => {
+                    goal::amend_record(&self.world, |record| add_once(&mut record.pinned, &backup.name)).await?;
+                    self.memory.backups_present.insert(backup.name.clone());
+                    add_once(&mut ledger.backups, backup);
+                    Event::BackedUp(backup.clone())
+                }
+                Finished::Failed(failure) => {
+                    add_once(&mut ledger.failures, failure);
+                    Event::Failed(failure.clone())
+                }
+            };
+            self.ledger.commit(self.world.cluster(), ledger).await?;
+            self.finished_jobs.pop_front();
+            (self.report)(event);
+        }
+        Ok(())
+    }
+
+    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot) -> bool {
+        let Some(observer) = &mut self.observer else { return false };
+        let (world, deadlines, mut quick) = (self.world, self.setup.policy.deadlines, Vec::new());
+        for action in actions {
+            match action {
+                Action::Stage { host, rollout, steps } => {
+                    self.new_jobs.push(jobs::stage(world, deadlines, host, rollout, steps))
+                }
+                Action::Backup { label, rollout } => {
+                    self.new_jobs.push(jobs::backup(
+                        world,
+                        deadlines,
+                        observer.distribution(),
+                        snapshot.clone(),
+                        label,
+                        rollout,
+                    ));
+                }
+                action => quick.push(action),
+            }
+        }
+        act::perform(&world, quick, observer, &mut self.memory).await
+    }
+
+    fn report_changes(&mut self, before: &Ledger) {
+        let ledger = self.ledger.get();
+        for failure in ledger.failures.iter().filter(|failure| !before.failures.contains(failure)) {
+            (self.report)(Event::Failed(failure.clone()));
+        }
+        for (host, slot) in before.slots.iter().filter(|(host, _)| !ledger.slots.contains_key(*host)) {
+            if slot.phase == Phase::Returning {
+                (self.report)(Event::NodeDone { host: host.clone(), rollout: slot.rollout.clone() });
+            }
+        }
+        if self.reported != ledger.progress {
+            self.reported.clone_from(&ledger.progress);
+            (self.report)(Event::Progress(ledger.progress.clone()));
+        }
+    }
+
+    /// With the API away, the hosts' journals still tell what is going on.
+    async fn report_hosts(&self) {
+        let applying = self.ledger.get().slots.iter().filter(|(_, slot)| slot.phase == Phase::Applying);
+        let journals =
+            join_all(applying.map(async |(host, _)| (host, act::read_journal(&self.world, host).await))).await;
+        for (host, journal) in journals {
+            if let Some(entry) = journal.as_ref().ok().and_then(|journal| journal.active()) {
+                (self.report)(Event::HostActivity { host: host.clone(), activity: entry.activity() });
+            }
+        }
+    }
+}
+
+/// A write whose reply was lost may have added it already.
+fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
+    if !list.contains(item) {
+        list.push(item.clone());
+    }
+}

@@ -1,0 +1,29 @@
+//! A step runs as a systemd service, and replaces programs where it finds them.
+
+use refit_model::finding::Family;
+
+use crate::{
+    Context, Rule,
+    report::{Report, node},
+};
+
+pub(super) const RULE: Rule =
+    Rule { name: "host-unsuited", family: Family::Other, waivable: false, watched: false, check };
+
+fn check(context: &Context<'_>) -> Vec<Report> {
+    let mut reports = Vec::new();
+    for (name, host) in context.hosts_to_upgrade() {
+        if !host.has_systemd {
+            reports.push(
+                Report::blocker(node(name), format!("{name} does not run systemd")).remedy("upgrade this node by hand"),
+            );
+        }
+        for program in
+            context.distribution.required_programs().iter().filter(|program| !host.programs.contains_key(**program))
+        {
+            let remedy = format!("put the node's present {program} on root's PATH");
+            reports.push(Report::blocker(node(name), format!("{program} was not found on {name}")).remedy(remedy));
+        }
+    }
+    reports
+}

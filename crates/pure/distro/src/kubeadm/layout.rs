@@ -1,0 +1,122 @@
+//! Where kubeadm puts things on a host. Whatever can be moved is read from the static pods' flags.
+
+use std::collections::BTreeSet;
+
+use refit_model::{etcd::EtcdEndpoint, host::HostFacts};
+
+pub const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+pub const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
+
+/// The files that `kubeadm upgrade node` rewrites on a worker.
+pub(super) const KUBELET_FILES: [&str; 3] =
+    ["/var/lib/kubelet/config.yaml", "/var/lib/kubelet/instance-config.yaml", "/var/lib/kubelet/kubeadm-flags.env"];
+
+const CONTROL_PLANE_FILES: [&str; 8] = [
+    "/etc/kubernetes/pki",
+    "/etc/kubernetes/manifests",
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/super-admin.conf",
+    "/etc/kubernetes/controller-manager.conf",
+    "/etc/kubernetes/scheduler.conf",
+    "/etc/kubernetes/kubelet.conf",
+    "/var/lib/kubelet/pki",
+];
+
+/// Flags that name a file without which the API server would not start, or could not read its own data.
+const FILE_FLAG_ENDINGS: [&str; 7] =
+    ["-file", "-config", "-cafile", "-certfile", "-keyfile", "-certificate", "-client-key"];
+
+pub(super) fn api_server(host: &HostFacts) -> Option<(String, u16)> {
+    let flags = &host.manifests.get(API_SERVER_MANIFEST)?.flags;
+    let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(6443);
+    let bound = flags.get("bind-address").filter(|address| !is_wildcard(address));
+    let address = bound.or(flags.get("advertise-address")).map_or("127.0.0.1", String::as_str);
+    Some((address.to_owned(), port))
+}
+
+pub(super) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> {
+    let flags = &host.manifests.get(ETCD_MANIFEST)?.flags;
+    let listed = flags.get("listen-client-urls").and_then(|urls| urls.split(',').find_map(address_of));
+    let (address, port) = listed.unwrap_or(("127.0.0.1", 2379));
+    let ca_file = flags.get("trusted-ca-file").map_or("/etc/kubernetes/pki/etcd/ca.crt", String::as_str);
+    let folder = folder_of(ca_file);
+    Some(EtcdEndpoint {
+        host: name.to_owned(),
+        address: if is_wildcard(address) { "127.0.0.1" } else { address }.to_owned(),
+        port,
+        ca_file: ca_file.to_owned(),
+        cert_file: format!("{folder}/healthcheck-client.crt"),
+        key_file: format!("{folder}/healthcheck-client.key"),
+    })
+}
+
+pub(super) fn backup_paths(host: &HostFacts) -> Vec<String> {
+    let mut paths: BTreeSet<&str> = CONTROL_PLANE_FILES.into_iter().chain(KUBELET_FILES).collect();
+    for (flag, value) in host.manifests.values().flat_map(|pod| &pod.flags) {
+        if !value.starts_with('/') || !FILE_FLAG_ENDINGS.iter().any(|ending| flag.ends_with(ending)) {
+            continue;
+        }
+        // The CAs' keys lie beside their certificates, and no flag here names them.
+        let holds_a_ca = matches!(flag.as_str(), "client-ca-file" | "trusted-ca-file") && value.ends_with("/ca.crt");
+        paths.insert(Some(folder_of(value)).filter(|folder| holds_a_ca && is_own_folder(folder)).unwrap_or(value));
+    }
+    let covered = |path: &str| path.match_indices('/').any(|(slash, _)| paths.contains(&path[..slash]));
+    paths.iter().filter(|path| !covered(path)).map(|path| (*path).to_owned()).collect()
+}
+
+/// Rules out folders that hold much else, such as `/etc` or `/etc/kubernetes` with its copies of etcd's data.
+fn is_own_folder(folder: &str) -> bool {
+    folder.matches('/').count() >= 2 && folder != "/etc/kubernetes"
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn is_wildcard(address: &str) -> bool {
+    matches!(address, "0.0.0.0" | "::" | "")
+}
+
+fn address_of(url: &str) -> Option<(&str, u16)> {
+    let (address, port) = url.trim().strip_prefix("https://")?.trim_end_matches('/').rsplit_once(':')?;
+    Some((address.trim_matches(['[', ']']), port.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use refit_model::host::StaticPod;
+
+    use super::*;
+
+    fn host(manifest: &str, flags: &[(&str, &str)]) -> HostFacts {
+        let flags = flags.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        HostFacts {
+            manifests: [(manifest.to_owned(), StaticPod { flags, ..StaticPod::default() })].into(),
+            ..HostFacts::default()
+        }
+    }
+
+    #[test]
+    fn etcd_is_found_on_ipv6_with_moved_certificates() {
+        let flags = [
+            ("listen-client-urls", "https://[::1]:12379,https://[fd00::5]:12379"),
+            ("trusted-ca-file", "/srv/pki/etcd/ca.crt"),
+        ];
+        let member = etcd_member("cp1", &host(ETCD_MANIFEST, &flags)).unwrap();
+        assert_eq!((member.address.as_str(), member.port), ("::1", 12379));
+        assert_eq!(member.key_file, "/srv/pki/etcd/healthcheck-client.key");
+    }
+
+    #[test]
+    fn a_backup_takes_the_encryption_key_and_a_moved_pki_but_no_log() {
+        let flags = [
+            ("encryption-provider-config", "/etc/secrets/encryption.yaml"),
+            ("client-ca-file", "/srv/pki/ca.crt"),
+            ("tls-cert-file", "/srv/pki/apiserver.crt"),
+            ("audit-log-path", "/var/log/audit.log"),
+        ];
+        let mut paths = backup_paths(&host(API_SERVER_MANIFEST, &flags));
+        paths.retain(|path| !path.contains("kube"));
+        assert_eq!(paths, ["/etc/secrets/encryption.yaml", "/srv/pki"]);
+    }
+}

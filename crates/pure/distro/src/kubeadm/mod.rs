@@ -1,0 +1,67 @@
+//! Clusters made by kubeadm, with etcd as a static pod on each control-plane node.
+
+mod config;
+mod layout;
+mod rollouts;
+
+pub(crate) use config::Config;
+pub use layout::{API_SERVER_MANIFEST, ETCD_MANIFEST};
+use refit_model::{
+    Snapshot, Version,
+    etcd::EtcdEndpoint,
+    goal::Goal,
+    host::{HostFacts, Probe},
+    policy::Policy,
+    rollout::Rollout,
+};
+
+use crate::{CannotPlan, Distribution, TargetEtcd, releases};
+
+pub struct Kubeadm;
+
+impl Distribution for Kubeadm {
+    fn name(&self) -> &'static str {
+        "kubeadm"
+    }
+
+    fn probe(&self) -> Probe {
+        Probe {
+            programs: ["kubeadm", "kubelet", "kubectl"].map(String::from).into(),
+            manifests: [API_SERVER_MANIFEST, ETCD_MANIFEST].map(String::from).into(),
+        }
+    }
+
+    fn required_programs(&self) -> &'static [&'static str] {
+        &["kubeadm", "kubelet"]
+    }
+
+    fn api_server(&self, host: &HostFacts) -> Option<(String, u16)> {
+        layout::api_server(host)
+    }
+
+    fn etcd_member(&self, name: &str, host: &HostFacts) -> Option<EtcdEndpoint> {
+        layout::etcd_member(name, host)
+    }
+
+    fn backup_paths(&self, host: &HostFacts) -> Vec<String> {
+        layout::backup_paths(host)
+    }
+
+    fn control_plane_version(&self, snapshot: &Snapshot) -> Option<Version> {
+        let oldest = snapshot.api_server_versions().map(|(_, version)| version.clone()).min()?;
+        // kubeadm records the version last, so an older one there means that an upgrade by hand stopped halfway.
+        let recorded = Config::of(snapshot).and_then(|config| config.kubernetes_version());
+        Some(recorded.filter(|recorded| *recorded < oldest).unwrap_or(oldest))
+    }
+
+    fn target_etcd(&self, snapshot: &Snapshot, target: &Version) -> Option<TargetEtcd> {
+        match Config::of(snapshot)?.etcd_image_tag() {
+            Some(tag) => tag.parse().ok().map(|version: Version| TargetEtcd::Pinned(version.core())),
+            None => releases::kubeadm_etcd(target).map(TargetEtcd::Bundled),
+        }
+    }
+
+    fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
+        rollouts::for_goal(goal, snapshot, policy)
+    }
+}

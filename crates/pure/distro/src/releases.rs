@@ -1,0 +1,34 @@
+//! Facts about upstream releases, in one place.
+
+use refit_model::Version;
+
+/// The newest Kubernetes minor that these facts cover.
+pub const NEWEST_KNOWN: Version = Version::new(1, 35, 0);
+
+/// How many minors a kubelet may be behind the API server (Kubernetes' version skew policy).
+pub fn kubelet_lag_allowed(kubelet: &Version) -> i64 {
+    if *kubelet < Version::new(1, 25, 0) { 2 } else { 3 }
+}
+
+/// The etcd minor that kubeadm installs (`SupportedEtcdVersion` in its constants).
+pub fn kubeadm_etcd(kubernetes: &Version) -> Option<Version> {
+    match (kubernetes.major, kubernetes.minor) {
+        (1, 22..=33) => Some(Version::new(3, 5, 0)),
+        (1, 34..=35) => Some(Version::new(3, 6, 0)),
+        _ => None,
+    }
+}
+
+/// The patch that every member needs before etcd moves on from `running`'s minor (etcd's upgrade guides).
+pub fn etcd_stop_before_next_minor(running: &Version) -> Option<Version> {
+    match (running.major, running.minor) {
+        (3, 5) => Some(Version::new(3, 5, 26)),
+        (3, 6) => Some(Version::new(3, 6, 11)),
+        _ => None,
+    }
+}
+
+/// The version of kubeadm's configuration that a release reads.
+pub fn kubeadm_config_api(kubernetes: &Version) -> &'static str {
+    if kubernetes.core() < Version::new(1, 31, 0) { "kubeadm.k8s.io/v1beta3" } else { "kubeadm.k8s.io/v1beta4" }
+}

@@ -1,0 +1,111 @@
+//! Which nodes start next.
+
+use std::collections::BTreeSet;
+
+use refit_model::{
+    ledger::{Ledger, Phase, Slot},
+    progress::Wait,
+    rollout::{Disruption, Rollout, Target},
+};
+
+use crate::{Action, Memory, Situation, gates, proof::failing_node_pods, situation::journal_entry};
+
+/// A wait names this many of the nodes that use up the budget, which keeps the ledger small.
+const NAMED_NODES: usize = 50;
+
+/// Hands out slots under the one budget that all rollouts share.
+pub(crate) struct Admission<'a> {
+    at: &'a Situation<'a>,
+    memory: &'a Memory,
+    out_of_service: BTreeSet<&'a str>,
+    limit: usize,
+}
+
+impl<'a> Admission<'a> {
+    pub fn new(at: &'a Situation<'a>, memory: &'a Memory) -> Self {
+        let unavailable = at.snapshot.nodes.values().filter(|node| !node.in_service()).map(|node| node.name.as_str());
+        // From the stored ledger: a slot that is freed in this decision is handed out in the next.
+        let out_of_service = unavailable.chain(at.ledger.slots.keys().map(String::as_str)).collect();
+        Self { at, memory, out_of_service, limit: at.rollouts.iter().map(Rollout::width).max().unwrap_or(1) }
+    }
+
+    /// Claims slots in `ledger` for as many of the `waiting` targets as may start, and says why the next may not.
+    pub fn admit(
+        &mut self,
+        rollout: &Rollout,
+        waiting: &[&'a Target],
+        ledger: &mut Ledger,
+        actions: &mut Vec<Action>,
+    ) -> Option<Wait> {
+        let mut in_progress = self.at.ledger.slots.values().filter(|slot| slot.rollout == rollout.name).count();
+        if in_progress >= rollout.width() {
+            return None;
+        }
+        if let Some(wait) = gates::skew(&rollout.proof, self.at.snapshot) {
+            return Some(wait);
+        }
+
+        let mut first_wait = None;
+        for target in waiting.iter().take(if rollout.strict_order { 1 } else { usize::MAX }) {
+            if ledger.slots.contains_key(&target.host) || !self.has_room_for(target) {
+                first_wait.get_or_insert_with(|| self.budget_wait());
+            } else if let Some(wait) = gates::control_plane(&target.host, self.at.snapshot, ledger) {
+                first_wait.get_or_insert(wait);
+            } else if let Some(label) = self.missing_backup(rollout) {
+                actions.push(Action::Backup { label: label.to_owned(), rollout: rollout.name.clone() });
+                return Some(Wait::Backup);
+            } else {
+                ledger.slots.insert(target.host.clone(), self.slot(rollout, target));
+                self.out_of_service.insert(&target.host);
+                in_progress += 1;
+                if in_progress >= rollout.width() {
+                    return None;
+                }
+            }
+        }
+        first_wait
+    }
+
+    fn has_room_for(&self, target: &Target) -> bool {
+        let host = &target.host;
+        if !self.out_of_service.contains(host.as_str()) {
+            return self.out_of_service.len() < self.limit;
+        }
+        // Work on a node that is out anyway costs nothing, but only a fresh read shows that it still is.
+        self.at.focus.contains(host) && !self.at.ledger.slots.contains_key(host) && self.is_unavailable(host)
+    }
+
+    fn is_unavailable(&self, host: &str) -> bool {
+        self.at.snapshot.nodes.get(host).is_some_and(|node| node.claim.is_none() && !node.in_service())
+    }
+
+    fn budget_wait(&self) -> Wait {
+        let out = self.out_of_service.iter().take(NAMED_NODES).map(ToString::to_string).collect();
+        Wait::Budget { out, limit: self.limit }
+    }
+
+    fn missing_backup<'r>(&self, rollout: &'r Rollout) -> Option<&'r str> {
+        let label = rollout.backup.as_deref()?;
+        let recent = self.at.ledger.backups.iter().any(|backup| {
+            backup.info.label == label
+                && self.memory.backups_present.contains(&backup.name)
+                && self.at.now.duration_since(backup.info.taken_at) <= self.at.policy.backup_max_age
+        });
+        (!recent).then_some(label)
+    }
+
+    fn slot(&self, rollout: &Rollout, target: &Target) -> Slot {
+        Slot {
+            rollout: rollout.name.clone(),
+            phase: match target.disruption {
+                Disruption::Drain => Phase::Draining,
+                Disruption::Restart => Phase::Applying,
+            },
+            since: self.at.now,
+            attempt: journal_entry(self.at.snapshot, target).map_or(1, |entry| entry.attempt.saturating_add(1)),
+            newest_pod: None,
+            evicted: Vec::new(),
+            already_failing: failing_node_pods(&target.host, self.at.snapshot).map(|(key, _)| key).collect(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What the scheduler answers.
+
+use refit_model::{
+    ledger::Ledger,
+    node::Node,
+    pod::Pod,
+    step::{Order, Step},
+};
+
+#[derive(Debug)]
+pub struct Decision {
+    /// To be stored first. If that fails, the actions are void.
+    pub ledger: Ledger,
+    pub actions: Vec<Action>,
+    pub standing: Standing,
+    /// The nodes to read afresh for the next decision.
+    pub focus: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Working,
+    Finished,
+    /// Work is left, and none of it can go on. The ledger's failures say why.
+    Halted,
+}
+
+/// Each is asked for again in every decision until its effect is seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Stage {
+        host: String,
+        rollout: String,
+        steps: Vec<Step>,
+    },
+    Backup {
+        label: String,
+        rollout: String,
+    },
+    Cordon {
+        node: Node,
+        claim: String,
+    },
+    Evict {
+        pod: Pod,
+    },
+    Start {
+        host: String,
+        order: Order,
+    },
+    /// Learns how a host stands, without giving it an order.
+    ReadJournal {
+        host: String,
+    },
+    Uncordon {
+        node: Node,
+    },
+}

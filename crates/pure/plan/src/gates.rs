@@ -1,0 +1,68 @@
+//! What must hold of the rest of the cluster before a node is touched.
+
+use refit_distro::releases::kubelet_lag_allowed;
+use refit_model::{Snapshot, ledger::Ledger, progress::Wait, rollout::Proof};
+
+/// Why the API server on `host` is not serving, if it is not.
+pub(crate) fn api_server_problem(host: &str, snapshot: &Snapshot) -> Option<String> {
+    match snapshot.api_servers.get(host) {
+        Some(Ok(server)) if server.ready => None,
+        Some(Ok(_)) => Some(format!("the API server on {host} is not ready")),
+        Some(Err(error)) => Some(format!("the API server on {host} does not answer: {error}")),
+        None => Some(format!("the API server on {host} was not asked")),
+    }
+}
+
+/// Holds back a control-plane node unless the whole control plane is well, so that two are never down at once.
+pub(crate) fn control_plane(host: &str, snapshot: &Snapshot, ledger: &Ledger) -> Option<Wait> {
+    rest_of_control_plane(host, snapshot, ledger).or_else(|| {
+        snapshot.nodes.get(host).filter(|node| node.is_control_plane())?;
+        let problem = match &snapshot.etcd {
+            Some(etcd) => etcd.problems().into_iter().next()?,
+            None => "etcd was not asked".to_owned(),
+        };
+        Some(Wait::ControlPlane { problem })
+    })
+}
+
+/// The same without `host` itself, for another try at a node that its own step has left broken.
+pub(crate) fn rest_of_control_plane(host: &str, snapshot: &Snapshot, ledger: &Ledger) -> Option<Wait> {
+    snapshot.nodes.get(host).filter(|node| node.is_control_plane())?;
+    let problem = snapshot.control_plane().filter(|other| other.name != host).find_map(|other| {
+        let name = &other.name;
+        if ledger.slots.contains_key(name) {
+            Some(format!("{name} is in progress"))
+        } else if !other.ready {
+            Some(format!("{name} is not Ready"))
+        } else {
+            api_server_problem(name, snapshot).or_else(|| snapshot.etcd.as_ref()?.member_problem(name))
+        }
+    })?;
+    Some(Wait::ControlPlane { problem })
+}
+
+/// Holds back a rollout whose versions would break the skew policy, judged on what every node reports.
+pub(crate) fn skew(proof: &Proof, snapshot: &Snapshot) -> Option<Wait> {
+    proof.api_server.as_ref().or(proof.kubelet.as_ref())?;
+    let silent = snapshot.control_plane().find(|node| !matches!(snapshot.api_servers.get(&node.name), Some(Ok(_))));
+    if let Some(node) = silent {
+        return api_server_problem(&node.name, snapshot).map(|problem| Wait::ControlPlane { problem });
+    }
+
+    let (oldest_host, oldest) = snapshot.api_server_versions().min_by_key(|(_, version)| *version)?;
+    let problem = match proof {
+        Proof { api_server: Some(wanted), .. } if wanted.minors_ahead_of(oldest) > 1 => {
+            format!("the API server on {oldest_host} is at {oldest}, more than a minor behind {wanted}")
+        }
+        Proof { api_server: Some(wanted), .. } => {
+            let too_old = |(_, kubelet): &(_, &_)| wanted.minors_ahead_of(kubelet) > kubelet_lag_allowed(kubelet);
+            let (node, kubelet) = snapshot.kubelet_versions().find(too_old)?;
+            format!("the kubelet on {node} is at {kubelet}, too old for an API server at {wanted}")
+        }
+        Proof { kubelet: Some(wanted), .. } if wanted.minors_ahead_of(oldest) > 0 => {
+            format!("the API server on {oldest_host} is at {oldest}, too old for a kubelet at {wanted}")
+        }
+        Proof { .. } => return None,
+    };
+    Some(Wait::Skew { problem })
+}

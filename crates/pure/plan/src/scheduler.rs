@@ -1,0 +1,227 @@
+//! One decision: move the nodes in progress, stage, start further nodes, and say how things stand.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use refit_model::{
+    ledger::{Failure, FailureKind, Ledger},
+    progress::{NodeProgress, Progress, RolloutProgress, Wait},
+    rollout::{Rollout, Target},
+};
+
+use crate::{
+    Action, Decision, Memory, Situation, Standing,
+    admission::Admission,
+    is_done,
+    slot::{Holder, Move},
+};
+
+/// Of the nodes that are out of service without a slot, this many are read afresh for each decision.
+const FOCUS_ON_UNAVAILABLE: usize = 32;
+
+pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
+    let mut draft = Draft { at, ledger: at.ledger.clone(), actions: Vec::new(), progress: Progress::default() };
+    draft.move_slots(memory);
+    draft.return_strays();
+    let backlogs = backlogs(at, &draft.ledger);
+    let staging = draft.stage(&backlogs, memory);
+    draft.admit(&backlogs, staging, memory);
+    let standing = draft.standing(&backlogs, memory);
+
+    let Draft { mut ledger, actions, progress, .. } = draft;
+    ledger.progress = progress;
+    let unavailable =
+        at.snapshot.nodes.values().filter(|node| !node.in_service() && !ledger.slots.contains_key(&node.name));
+    let focus =
+        ledger.slots.keys().chain(unavailable.take(FOCUS_ON_UNAVAILABLE).map(|node| &node.name)).cloned().collect();
+    Decision { ledger, actions, standing, focus }
+}
+
+/// What is left of one rollout.
+struct Backlog<'a> {
+    rollout: &'a Rollout,
+    undone: usize,
+    /// The undone targets that have not started, and that no failure has set aside.
+    waiting: Vec<&'a Target>,
+    halted: bool,
+    /// The rollout before it that has not ended.
+    behind: Option<&'a str>,
+}
+
+impl Backlog<'_> {
+    fn is_open(&self) -> bool {
+        !self.halted && self.behind.is_none() && !self.waiting.is_empty()
+    }
+}
+
+fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
+    let set_aside: BTreeSet<&str> = next.failures.iter().filter_map(|failure| failure.host.as_deref()).collect();
+    let mut backlogs: Vec<Backlog<'a>> = Vec::new();
+    for rollout in at.rollouts {
+        let mut waiting: Vec<_> =
+            rollout.targets.iter().filter(|target| !is_done(rollout, target, at.snapshot, at.ledger)).collect();
+        let undone = waiting.len();
+        waiting.retain(|target| {
+            !set_aside.contains(target.host.as_str()) && !holds_slot(at.ledger, &target.host, rollout)
+        });
+
+        // Nodes go on past one that would not drain. The control plane never does, since that would widen the skew.
+        let has_ended = |earlier: &Backlog<'_>| match rollout.backup {
+            Some(_) => earlier.undone == 0,
+            None => {
+                earlier.waiting.is_empty() && !at.ledger.slots.values().any(|slot| slot.rollout == earlier.rollout.name)
+            }
+        };
+        let earlier = || backlogs.iter().filter(|earlier| rollout.after.contains(&earlier.rollout.name));
+        let behind = earlier().find(|earlier| earlier.behind.is_some() || !has_ended(earlier));
+        let behind = behind.map(|earlier| earlier.rollout.name.as_str());
+        let halted = is_halted(&rollout.name, next) || earlier().any(|earlier| earlier.halted);
+        backlogs.push(Backlog { rollout, undone, waiting, halted, behind });
+    }
+    backlogs
+}
+
+fn holds_slot(ledger: &Ledger, host: &str, rollout: &Rollout) -> bool {
+    ledger.slots.get(host).is_some_and(|slot| slot.rollout == rollout.name)
+}
+
+/// A host that cannot be staged halts everything, since no node starts before all are staged.
+fn is_halted(rollout: &str, ledger: &Ledger) -> bool {
+    ledger
+        .failures
+        .iter()
+        .any(|failure| failure.kind == FailureKind::Staging || (failure.halts() && failure.rollout == rollout))
+}
+
+struct Draft<'a> {
+    at: &'a Situation<'a>,
+    ledger: Ledger,
+    actions: Vec<Action>,
+    progress: Progress,
+}
+
+impl<'a> Draft<'a> {
+    fn move_slots(&mut self, memory: &mut Memory) {
+        let at = self.at;
+        for (host, slot) in &at.ledger.slots {
+            let next = match at.snapshot.nodes.get(host) {
+                // Only what was read afresh may move a slot.
+                _ if !at.focus.contains(host) => None,
+                // The node has left the cluster.
+                None => Some(Move::Free),
+                Some(_) if at.ledger.is_parked(host) => None,
+                Some(node) => {
+                    let rollout = at.rollouts.iter().find(|rollout| rollout.name == slot.rollout);
+                    let work = rollout.and_then(|rollout| Some((rollout, rollout.target(host)?)));
+                    let halted = is_halted(&slot.rollout, at.ledger);
+                    Some(Holder { node, slot, work, halted, at }.next(memory))
+                }
+            };
+            let mut waiting = at.ledger.is_parked(host).then_some(Wait::Halted);
+            match next {
+                None => {}
+                Some(Move::Stay(wait, actions)) => {
+                    waiting = Some(wait);
+                    self.actions.extend(actions);
+                }
+                Some(Move::Change(slot)) => self.ledger.slots.extend([(host.clone(), slot)]),
+                Some(Move::Fail(slot, failure)) => {
+                    self.ledger.slots.insert(host.clone(), slot);
+                    self.ledger.failures.push(failure);
+                }
+                Some(Move::Free) => self.ledger.slots.retain(|holder, _| holder != host),
+            }
+            self.report(host, waiting);
+        }
+    }
+
+    fn report(&mut self, host: &str, waiting: Option<Wait>) {
+        if let Some(slot) = self.ledger.slots.get(host) {
+            let (node, rollout) = (host.to_owned(), slot.rollout.clone());
+            self.progress.nodes.push(NodeProgress { node, rollout, phase: slot.phase, since: slot.since, waiting });
+        }
+    }
+
+    /// Uncordons nodes that carry a claim and hold no slot: a cordon that landed late, or a ledger that was deleted.
+    fn return_strays(&mut self) {
+        let claimed = self.at.snapshot.nodes.values().filter(|node| node.claim.is_some());
+        let strays = claimed.filter(|node| !self.at.ledger.slots.contains_key(&node.name));
+        self.actions.extend(strays.map(|node| Action::Uncordon { node: (**node).clone() }));
+    }
+
+    /// Asks for all that is still to be staged, and returns on how many hosts.
+    fn stage(&mut self, backlogs: &[Backlog<'a>], memory: &Memory) -> usize {
+        let mut by_host: BTreeMap<&str, (&str, Vec<_>)> = BTreeMap::new();
+        for backlog in backlogs.iter().filter(|backlog| !backlog.halted) {
+            // A host is left in peace while it is in progress.
+            let idle = backlog.waiting.iter().filter(|target| !self.at.ledger.slots.contains_key(&target.host));
+            for target in idle.filter(|target| !memory.is_staged(target)) {
+                by_host.entry(&target.host).or_insert((&backlog.rollout.name, Vec::new())).1.push(target.step.clone());
+            }
+        }
+        let hosts = by_host.len();
+        for (host, (rollout, steps)) in by_host {
+            self.actions.push(Action::Stage { host: host.to_owned(), rollout: rollout.to_owned(), steps });
+        }
+        hosts
+    }
+
+    fn admit(&mut self, backlogs: &[Backlog<'a>], staging: usize, memory: &Memory) {
+        let mut admission = Admission::new(self.at, memory);
+        for Backlog { rollout, undone, waiting, halted, behind } in backlogs {
+            let wait = match behind {
+                _ if waiting.is_empty() => None,
+                _ if *halted => Some(Wait::Halted),
+                Some(earlier) => Some(Wait::After { rollout: (*earlier).to_owned() }),
+                None if staging > 0 => Some(Wait::Staging { hosts: staging }),
+                None => admission.admit(rollout, waiting, &mut self.ledger, &mut self.actions),
+            };
+            let total = rollout.targets.len();
+            self.progress.rollouts.push(RolloutProgress {
+                name: rollout.name.clone(),
+                done: total - undone,
+                total,
+                waiting: wait,
+            });
+        }
+        let admitted: Vec<_> =
+            self.ledger.slots.keys().filter(|host| !self.at.ledger.slots.contains_key(*host)).cloned().collect();
+        for host in admitted {
+            self.report(&host, None);
+        }
+    }
+
+    fn standing(&mut self, backlogs: &[Backlog<'a>], memory: &mut Memory) -> Standing {
+        let (at, ledger) = (self.at, &mut self.ledger);
+        let preparing =
+            self.actions.iter().any(|action| matches!(action, Action::Stage { .. } | Action::Backup { .. }));
+        let moving = ledger.slots != at.ledger.slots || ledger.slots.keys().any(|host| !ledger.is_parked(host));
+        if preparing || moving {
+            memory.idle_since = None;
+            return Standing::Working;
+        }
+
+        let since = *memory.idle_since.get_or_insert(at.now);
+        let overdue = memory.is_overdue(since, at.policy.deadlines.start, at.now);
+        // A parked node keeps its slot, so waiting for room would be futile.
+        let can_wait = ledger.slots.is_empty() && backlogs.iter().any(Backlog::is_open);
+        if !overdue && (can_wait || !self.actions.is_empty()) {
+            return Standing::Working;
+        }
+        for (backlog, progress) in backlogs.iter().zip(&self.progress.rollouts) {
+            if let Some(wait) = progress.waiting.as_ref().filter(|_| can_wait && backlog.is_open()) {
+                let message = format!("after {:#}, {wait}", at.policy.deadlines.start);
+                ledger.failures.push(Failure {
+                    kind: FailureKind::CannotStart,
+                    rollout: progress.name.clone(),
+                    host: None,
+                    message,
+                });
+            }
+        }
+        if ledger.slots.is_empty() && backlogs.iter().all(|backlog| backlog.undone == 0) {
+            Standing::Finished
+        } else {
+            Standing::Halted
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the scheduler decides from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use refit_model::{
+    Snapshot,
+    journal::{Entry, StepState},
+    labels::Shared,
+    ledger::Ledger,
+    policy::Policy,
+    rollout::{Rollout, Target},
+};
+
+#[derive(Clone, Copy)]
+pub struct Situation<'a> {
+    pub snapshot: &'a Snapshot,
+    /// The nodes that were read afresh for this snapshot.
+    pub focus: &'a [String],
+    pub rollouts: &'a [Rollout],
+    /// As stored.
+    pub ledger: &'a Ledger,
+    pub policy: &'a Policy,
+    pub now: Timestamp,
+}
+
+/// What one engine has learnt by itself. Losing it costs only time: work is verified again, and waits start over.
+#[derive(Debug, Default)]
+pub struct Memory {
+    /// The ids of the steps staged on each host.
+    pub staged: BTreeMap<String, BTreeSet<String>>,
+    /// The ledger's backups that are known to be in this engine's store.
+    pub backups_present: BTreeSet<String>,
+    /// Why the last cordon, uncordon or order for a host failed.
+    pub errors: BTreeMap<String, String>,
+    /// When and why each pod's eviction was last refused, by UID.
+    pub refused_evictions: BTreeMap<Shared, (Timestamp, String)>,
+    pub(crate) watching_since: Timestamp,
+    pub(crate) healthy_since: BTreeMap<String, Timestamp>,
+    pub(crate) idle_since: Option<Timestamp>,
+}
+
+impl Memory {
+    /// After a short gap in observation: nobody saw the proofs hold meanwhile.
+    pub fn restart_proofs(&mut self) {
+        self.healthy_since.clear();
+    }
+
+    /// After a long one, such as a laptop's sleep: time that nobody watched counts against no deadline.
+    pub fn restart_deadlines(&mut self, now: Timestamp) {
+        self.restart_proofs();
+        self.watching_since = now;
+        self.idle_since = None;
+    }
+
+    pub(crate) fn is_staged(&self, target: &Target) -> bool {
+        self.staged.get(&target.host).is_some_and(|steps| steps.contains(&target.step.id))
+    }
+
+    pub(crate) fn is_overdue(&self, since: Timestamp, deadline: SignedDuration, now: Timestamp) -> bool {
+        now.duration_since(since.max(self.watching_since)) > deadline
+    }
+}
+
+pub(crate) fn journal_entry<'a>(snapshot: &'a Snapshot, target: &Target) -> Option<&'a Entry> {
+    snapshot.host(&target.host)?.journal.steps.get(&target.step.id)
+}
+
+/// Whether nothing is left to do for a target. Its host's journal has the last word; a node that refit never touched
+/// is done if it shows the wanted kubelet already.
+pub fn is_done(rollout: &Rollout, target: &Target, snapshot: &Snapshot, ledger: &Ledger) -> bool {
+    if ledger.slots.get(&target.host).is_some_and(|slot| slot.rollout == rollout.name) {
+        return false;
+    }
+    match (journal_entry(snapshot, target), &rollout.proof.kubelet) {
+        (Some(entry), _) => entry.state == StepState::Committed,
+        (None, Some(wanted)) => {
+            snapshot.nodes.get(&target.host).is_some_and(|node| node.kubelet.as_ref() >= Some(wanted))
+        }
+        (None, None) => false,
+    }
+}

@@ -1,0 +1,21 @@
+//! Where rollouts come from.
+
+use refit_distro::{CannotPlan, Distribution};
+use refit_model::{Snapshot, goal::Goal, policy::Policy, rollout::Rollout};
+
+pub trait Source {
+    /// Asked again whenever nodes come or go. The same work must keep its rollout's name and its step's id.
+    fn rollouts(&self, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan>;
+}
+
+/// The upgrade of the distribution itself.
+pub struct Upgrade<'a> {
+    pub distribution: &'a dyn Distribution,
+    pub goal: &'a Goal,
+}
+
+impl Source for Upgrade<'_> {
+    fn rollouts(&self, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
+        self.distribution.rollouts(self.goal, snapshot, policy)
+    }
+}
