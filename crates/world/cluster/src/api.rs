@@ -1,0 +1,136 @@
+//! Calls to the kubeconfig's server, each with a deadline.
+
+use std::time::Duration;
+
+use futures::AsyncBufRead;
+use http::{HeaderValue, header::ACCEPT_ENCODING};
+use kube::{
+    Client, Config,
+    api::{GetParams, Patch, PatchParams},
+    core::Request as Collection,
+};
+use refit_model::node::Revision;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use crate::{
+    failure::Failure,
+    session::{Session, get_text},
+};
+
+const DEADLINE: Duration = Duration::from_secs(10);
+pub const FIELD_MANAGER: &str = "refit";
+
+pub type Request = http::Request<Vec<u8>>;
+
+pub struct Api {
+    session: Session,
+    /// Makes one call at a time, and so keeps to one connection, and to one server behind a load balancer.
+    second_opinion: Mutex<Session>,
+}
+
+impl Api {
+    pub async fn open(config: Config) -> Result<Self, Failure> {
+        let session = |config: Config| Session::new(move || Client::try_from(config.clone()));
+        let api = Self { session: session(config.clone()), second_opinion: Mutex::new(session(config)) };
+        api.session.client().await?;
+        Ok(api)
+    }
+
+    pub async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
+        let send = |client: Client, request| async move { Ok(client.request_text(request).await?) };
+        Ok(serde_json::from_str(&self.with_second_opinion(request, send).await?)?)
+    }
+
+    /// The deadline covers only the start of the answer.
+    pub async fn stream(&self, mut request: Request) -> Result<impl AsyncBufRead + use<>, Failure> {
+        // From 1.37 a watch is compressed an event at a time, of which kube would decode only the first.
+        request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        let send = |client: Client, request| async move { Ok(client.request_stream(request).await?) };
+        self.with_second_opinion(request, send).await
+    }
+
+    /// A consistent read.
+    pub async fn get<T: DeserializeOwned>(&self, collection: &str, name: &str) -> Result<Option<T>, Failure> {
+        match self.call(Collection::new(collection).get(name, &GetParams::default())?).await {
+            Err(failure) if failure.is_absent() => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Revision, Failure> {
+        let params = kube::api::PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
+        self.write(Collection::new(collection).create(&params, object.to_string().into_bytes())?).await
+    }
+
+    /// A merge patch that applies only to the object at `revision`. `name` may end in a subresource.
+    pub async fn patch_at(
+        &self,
+        collection: &str,
+        name: &str,
+        revision: &Revision,
+        mut patch: Value,
+    ) -> Result<Revision, Failure> {
+        if revision.0.is_empty() {
+            // The server would take it for no precondition at all.
+            return Err(Failure::Misconfigured("the object's revision is not known".to_owned()));
+        }
+        patch["metadata"]["resourceVersion"] = json!(revision.0);
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
+        self.write(Collection::new(collection).patch(name, &params, &Patch::Merge(patch))?).await
+    }
+
+    /// For when a stream has fallen silent: its sister connections are likely dead too.
+    pub fn drop_connections(&self) {
+        self.session.reset();
+    }
+
+    async fn write(&self, request: Request) -> Result<Revision, Failure> {
+        Ok(self.call::<Stamped>(request).await?.revision())
+    }
+
+    /// An API server that has just started refuses everyone until it has loaded its roles. So a refusal counts only
+    /// if a server that says it is ready repeats it. Repeating a refused write is safe: it had no effect.
+    async fn with_second_opinion<T, F>(
+        &self,
+        request: Request,
+        send: impl Fn(Client, Request) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let refusal = match self.session.within(DEADLINE, |client| send(client, request.clone())).await {
+            Err(failure) if matches!(failure.code(), Some(401 | 403)) => failure,
+            outcome => return outcome,
+        };
+        let ready_server = async {
+            let session = self.second_opinion.lock().await;
+            let readiness = session.within(DEADLINE, |client| async move { get_text(&client, "/readyz").await }).await;
+            // Credentials that are no good cannot even ask.
+            readiness.err().is_none_or(|failure| failure.code() == Some(401)).then_some(session)
+        };
+        let Ok(Some(session)) = tokio::time::timeout(DEADLINE, ready_server).await else {
+            return Err(Failure::NotTaken(format!("it is not ready, and for now says: {refusal}")));
+        };
+        session.within(DEADLINE, |client| send(client, request)).await
+    }
+}
+
+/// Any object, for its revision.
+#[derive(Deserialize)]
+pub struct Stamped {
+    metadata: Stamp,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stamp {
+    resource_version: String,
+}
+
+impl Stamped {
+    pub fn revision(self) -> Revision {
+        Revision(self.metadata.resource_version)
+    }
+}

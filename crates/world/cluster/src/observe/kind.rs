@@ -1,0 +1,103 @@
+//! What the mirrored kinds have in common. Only the fields that refit keeps are decoded.
+
+use std::collections::BTreeMap;
+
+use refit_model::{Snapshot, pod::ObjectName};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use super::interner::Interner;
+
+pub trait Kind: Sized + 'static {
+    /// Of the collection across all namespaces.
+    const PATH: &str;
+    type Spec: DeserializeOwned + Default + Send;
+    type Status: DeserializeOwned + Default + Send;
+
+    fn plural() -> &'static str {
+        Self::PATH.rsplit('/').next().unwrap_or(Self::PATH)
+    }
+
+    /// Copies a shared part of the snapshot only if something that refit keeps has changed.
+    fn put(object: Object<Self>, snapshot: &mut Snapshot, interner: &mut Interner);
+
+    fn remove(object: Object<Self>, snapshot: &mut Snapshot);
+
+    /// Replaces all objects of this kind with those in `listed`.
+    fn replace_all(listed: Snapshot, snapshot: &mut Snapshot);
+}
+
+#[derive(Deserialize)]
+#[serde(bound = "")]
+pub struct Object<K: Kind> {
+    pub metadata: Metadata,
+    #[serde(default)]
+    pub spec: K::Spec,
+    #[serde(default)]
+    pub status: K::Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: Annotations,
+    pub owner_references: Vec<Owner>,
+    pub deletion_timestamp: Option<IgnoredAny>,
+}
+
+impl Metadata {
+    pub fn object_name(&self) -> ObjectName {
+        ObjectName::new(self.namespace.as_str(), self.name.as_str())
+    }
+
+    pub fn interned_name(&self, interner: &mut Interner) -> ObjectName {
+        ObjectName::new(interner.text(&self.namespace), self.name.as_str())
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct Annotations {
+    #[serde(rename = "refit.dev/claim")]
+    pub claim: Option<String>,
+    #[serde(rename = "kubernetes.io/config.mirror")]
+    pub mirror: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    r#type: String,
+    status: String,
+    pub message: String,
+}
+
+impl Condition {
+    pub fn ready(conditions: Vec<Self>) -> Self {
+        conditions.into_iter().find(|condition| condition.r#type == "Ready").unwrap_or_default()
+    }
+
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// The API's counts are signed.
+pub fn count(number: i32) -> u32 {
+    number.try_into().unwrap_or(0)
+}

@@ -1,0 +1,42 @@
+//! refit's own objects in the cluster. They are changed by merge patches, which leave others' fields alone.
+
+mod cluster_version;
+mod definition;
+mod lease;
+mod ledger;
+
+use refit_engine::world::{Versioned, Write};
+use refit_model::node::Revision;
+use serde_json::{Value, json};
+
+use crate::{api::Api, failure::Failure};
+pub use definition::install;
+
+pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
+
+/// Creates the object, or patches the one at `expected`.
+async fn put(
+    api: &Api,
+    collection: &str,
+    name: &str,
+    mut object: Value,
+    expected: Option<&Revision>,
+) -> Result<Revision, Failure> {
+    object["metadata"] = own_metadata(name);
+    match expected {
+        Some(revision) => api.patch_at(collection, name, revision, object).await,
+        None => api.create(collection, &object).await,
+    }
+}
+
+fn own_metadata(name: &str) -> Value {
+    json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "refit"}})
+}
+
+fn saved(outcome: Result<Revision, Failure>, subject: &str) -> Write<Revision> {
+    outcome.map_or_else(|failure| failure.of_write(&format!("saving {subject}")), Write::Done)
+}
+
+fn versioned<T>(value: T, resource_version: Option<String>) -> Versioned<T> {
+    Versioned { value, revision: Revision(resource_version.unwrap_or_default()) }
+}

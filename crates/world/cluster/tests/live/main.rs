@@ -1,0 +1,10 @@
+//! What only a live cluster has: kubeconfigs, the API's own forms, restarts and broken networks.
+
+mod conversion;
+mod kubeconfig;
+mod outage;
+mod refusals;
+mod scene;
+mod stored;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,0 +1,45 @@
+use futures::future::join;
+use refit_engine::world::{Cluster, ReadError, Refusal, Stored, Write};
+use refit_model::{goal::ClusterVersion, ledger::Ledger};
+use serde_json::json;
+
+use crate::{
+    scene::{admin_and_kube, light},
+    support::upgrade_to,
+};
+
+#[tokio::test]
+async fn a_cluster_version_without_a_goal_reads_as_absent_and_goes_to_one_of_two_writers() {
+    const VERSIONS: &str = "/apis/refit.dev/v1/clusterversions";
+    let (admin, kube) = admin_and_kube().await.unwrap();
+    assert_eq!(Stored::<ClusterVersion>::load(&kube).await, Ok(None));
+    assert_eq!(kube.install().await, Write::Done(()));
+    let by_hand = json!({
+        "apiVersion": "refit.dev/v1", "kind": "ClusterVersion", "metadata": {"name": "version", "labels": {"team": "a"}},
+    });
+    admin.create(VERSIONS, by_hand).await.unwrap();
+    assert_eq!(Stored::<ClusterVersion>::load(&kube).await, Ok(None));
+
+    let winner = match join(kube.save(&upgrade_to(34), None), kube.save(&upgrade_to(35), None)).await {
+        (Write::Done(_), Write::Refused(Refusal::Conflict)) => "v1.34.3",
+        (Write::Refused(Refusal::Conflict), Write::Done(_)) => "v1.35.3",
+        outcomes => panic!("{outcomes:?}"),
+    };
+    let stored = admin.get(&format!("{VERSIONS}/version")).await.unwrap();
+    assert_eq!(stored["metadata"]["labels"], json!({"team": "a", "app.kubernetes.io/managed-by": "refit"}));
+    assert_eq!(stored["spec"]["desiredUpdate"]["version"], winner);
+    let table = light().unwrap().kubectl(&["get", "clusterversion", "version"]).unwrap();
+    assert!(table.contains(winner) && table.contains("Partial"), "{table}");
+}
+
+#[tokio::test]
+async fn a_ledger_of_a_newer_format_is_refused() {
+    let (admin, kube) = admin_and_kube().await.unwrap();
+    let ledger = json!({"metadata": {"name": "refit-ledger"}, "data": {"ledger.json": r#"{"format": 2}"#}});
+    admin.create("/api/v1/namespaces/kube-system/configmaps", ledger).await.unwrap();
+    let outcome = Stored::<Ledger>::load(&kube).await;
+    assert!(
+        matches!(&outcome, Err(ReadError::Refused(message)) if message.contains("use a newer refit")),
+        "{outcome:?}"
+    );
+}
