@@ -28,15 +28,12 @@ k() { hub "$LAB_DIR/tools/$OLD/kubectl" "$@"; }
 # on NODE COMMAND...
 on() { hub ssh -F "$RUN/ssh_config" "$(address_of "$1")" "${@:2}"; }
 
-# import_images NODE VERSION: stands in for pulling that version's images from a registry.
-import_images() {
-  local image images=(kube-proxy)
-  [[ $1 != cp* ]] || images+=(kube-{apiserver,controller-manager,scheduler})
-  for image in "${images[@]}"; do import_image "$1" "$LAB_DIR/artifacts/$2/images/$image.tar"; done
+# kubernetes_images NODE VERSION: prints the files of the images that the node needs.
+kubernetes_images() {
+  local images=$LAB_DIR/artifacts/$2/images
+  echo "$images/kube-proxy.tar"
+  [[ $1 != cp* ]] || printf '%s\n' "$images"/kube-{apiserver,controller-manager,scheduler}.tar
 }
-
-# import_image NODE FILE
-import_image() { on "$1" ctr --namespace k8s.io images import - <"$2" >/dev/null; }
 
 # retry SECONDS COMMAND...
 retry() {

@@ -84,11 +84,15 @@ boot() {
   (retry 120 on "$1" ctr version) || die "$1 did not boot:"$'\n'"$(<"$RUN/$1/boot.log")"
 }
 
+# Through hard links on the node's disk, which is much quicker than through SSH.
 load_images() {
-  local image images=(pause busybox coredns)
-  [[ $1 != cp* ]] || images+=(etcd)
-  for image in "${images[@]}"; do import_image "$1" "$LAB_DIR/images/$image.tar"; done
-  import_images "$1" "$OLD"
+  local images
+  mapfile -t images < <(kubernetes_images "$1" "$OLD")
+  images+=("$LAB_DIR"/images/{pause,busybox,coredns}.tar)
+  [[ $1 != cp* ]] || images+=("$LAB_DIR/images/etcd.tar")
+  mkdir "$RUN/$1/var/images"
+  ln -t "$RUN/$1/var/images" "${images[@]}"
+  on "$1" 'ls /var/images/* | xargs -n 1 ctr --namespace k8s.io images import && rm -r /var/images' >/dev/null
 }
 
 start_load_balancer() {

@@ -18,6 +18,13 @@ back_up_etcd() {
     etcdutl snapshot status /var/backups/etcd.db"
 }
 
+import_images() {
+  local image
+  for image in $(kubernetes_images "$1" "$NEW"); do
+    on "$1" ctr --namespace k8s.io images import - <"$image" || return
+  done
+}
+
 # install_program NODE NAME
 install_program() {
   local source=("$LAB_DIR/artifacts/$NEW"/bin/linux/*/"$2")
@@ -50,7 +57,7 @@ api_server_is_steady() {
 
 step cp1 "backing up etcd" back_up_etcd
 # kube-proxy is upgraded on all nodes at once, by the last control-plane node.
-for node in $(nodes); do step "$node" "importing images" import_images "$node" "$NEW"; done
+for node in $(nodes); do step "$node" "importing images" import_images "$node"; done
 for node in $(nodes); do
   upgrade_with_kubeadm "$node"
   step "$node" draining k drain "$node" --ignore-daemonsets --timeout=300s
