@@ -6,7 +6,7 @@ use futures::AsyncBufRead;
 use http::{HeaderValue, header::ACCEPT_ENCODING};
 use kube::{
     Client, Config,
-    api::{GetParams, Patch, PatchParams},
+    api::{GetParams, Patch, PatchParams, PostParams},
     core::Request as Collection,
 };
 use refit_model::node::Revision;
@@ -60,25 +60,32 @@ impl Api {
     }
 
     pub async fn create(&self, collection: &str, object: &Value) -> Result<Revision, Failure> {
-        let params = kube::api::PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
         self.write(Collection::new(collection).create(&params, object.to_string().into_bytes())?).await
     }
 
-    /// A merge patch that applies only to the object at `revision`. `name` may end in a subresource.
-    pub async fn patch_at(
+    /// A merge patch that applies only to the object at `revision`.
+    pub async fn patch(
         &self,
         collection: &str,
         name: &str,
         revision: &Revision,
-        mut patch: Value,
+        patch: Value,
     ) -> Result<Revision, Failure> {
-        if revision.0.is_empty() {
-            // The server would take it for no precondition at all.
-            return Err(Failure::Misconfigured("the object's revision is not known".to_owned()));
-        }
-        patch["metadata"]["resourceVersion"] = json!(revision.0);
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
-        self.write(Collection::new(collection).patch(name, &params, &Patch::Merge(patch))?).await
+        let (params, patch) = only_at(revision, patch)?;
+        self.write(Collection::new(collection).patch(name, &params, &patch)?).await
+    }
+
+    /// As [`Self::patch`], for the status subresource.
+    pub async fn patch_status(
+        &self,
+        collection: &str,
+        name: &str,
+        revision: &Revision,
+        status: Value,
+    ) -> Result<Revision, Failure> {
+        let (params, patch) = only_at(revision, json!({"status": status}))?;
+        self.write(Collection::new(collection).patch_subresource("status", name, &params, &patch)?).await
     }
 
     /// For when a stream has fallen silent: its sister connections are likely dead too.
@@ -115,6 +122,15 @@ impl Api {
         };
         session.within(DEADLINE, |client| send(client, request)).await
     }
+}
+
+fn only_at(revision: &Revision, mut patch: Value) -> Result<(PatchParams, Patch<Value>), Failure> {
+    if revision.0.is_empty() {
+        // The server would take it for no precondition at all.
+        return Err(Failure::Misconfigured("the object's revision is not known".to_owned()));
+    }
+    patch["metadata"]["resourceVersion"] = json!(revision.0);
+    Ok((PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() }, Patch::Merge(patch)))
 }
 
 /// Any object, for its revision.

@@ -28,7 +28,7 @@ pub async fn uncordon(api: &Api, node: &Node) -> Write {
 async fn set_claim(api: &Api, node: &Node, claim: Option<&str>, verb: &str) -> Write {
     let patch =
         json!({"metadata": {"annotations": {CLAIM_ANNOTATION: claim}}, "spec": {"unschedulable": claim.is_some()}});
-    match api.patch_at("/api/v1/nodes", &node.name, &node.revision, patch).await {
+    match api.patch("/api/v1/nodes", &node.name, &node.revision, patch).await {
         Ok(_) => Write::Done(()),
         Err(failure) => failure.of_write(&format!("{verb} node {}", node.name)),
     }

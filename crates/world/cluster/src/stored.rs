@@ -24,7 +24,7 @@ async fn put(
 ) -> Result<Revision, Failure> {
     object["metadata"] = own_metadata(name);
     match expected {
-        Some(revision) => api.patch_at(collection, name, revision, object).await,
+        Some(revision) => api.patch(collection, name, revision, object).await,
         None => api.create(collection, &object).await,
     }
 }

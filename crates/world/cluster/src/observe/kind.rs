@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use refit_model::{Snapshot, pod::ObjectName};
 use serde::{
     Deserialize,
@@ -45,6 +46,7 @@ pub struct Metadata {
     pub name: String,
     pub namespace: String,
     pub uid: String,
+    pub creation_timestamp: Option<Timestamp>,
     pub resource_version: String,
     pub labels: BTreeMap<String, String>,
     pub annotations: Annotations,

@@ -112,28 +112,37 @@ enum Event<K: Kind> {
 
 impl<K: Kind> Mirror<K> {
     async fn run(mut self) {
-        // The resource version that the copy has reached, while the server can still go on from it.
-        let mut reached = None;
-        let mut behind = false;
         loop {
             let next_attempt = Instant::now() + ATTEMPT_INTERVAL;
-            let (verb, outcome) = match &mut reached {
-                None => ("listing", self.list().await.map(|listed| reached = Some(listed))),
-                Some(reached) => {
-                    ("watching", self.watch(reached, if behind { CATCH_UP_SECONDS } else { WATCH_SECONDS }).await)
-                }
-            };
-            behind = outcome.is_err();
-            if outcome
-                .as_ref()
-                .is_err_and(|failure| failure.code() == Some(410) || matches!(failure, Failure::Unreadable(_)))
-            {
-                reached = None;
+            let listed = self.list().await;
+            self.report("listing", listed.as_ref().err());
+            if let Ok(resource_version) = listed {
+                self.follow(resource_version).await;
             }
-            let health = outcome.map_err(|failure| failure.of_read(&format!("{verb} {}", K::plural())));
-            self.state.send_modify(|state| state.health.extend([(K::plural(), Some(health))]));
             sleep_until(next_attempt).await;
         }
+    }
+
+    /// Returns when only a new list can help.
+    async fn follow(&mut self, mut reached: String) {
+        let mut seconds = WATCH_SECONDS;
+        loop {
+            let next_attempt = Instant::now() + ATTEMPT_INTERVAL;
+            let failure = self.watch(&mut reached, seconds).await.err();
+            self.report("watching", failure.as_ref());
+            seconds = match failure {
+                Some(Failure::Unreadable(_)) => return,
+                Some(expired) if expired.code() == Some(410) => return,
+                Some(_) => CATCH_UP_SECONDS,
+                None => WATCH_SECONDS,
+            };
+            sleep_until(next_attempt).await;
+        }
+    }
+
+    fn report(&self, verb: &str, failure: Option<&Failure>) {
+        let health = failure.map_or(Ok(()), |failure| Err(failure.of_read(&format!("{verb} {}", K::plural()))));
+        self.state.send_modify(|state| state.health.extend([(K::plural(), Some(health))]));
     }
 
     async fn list(&mut self) -> Result<String, Failure> {

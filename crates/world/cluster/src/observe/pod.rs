@@ -52,6 +52,7 @@ impl Kind for Pods {
         let pod = Pod {
             name,
             uid: metadata.uid.into(),
+            created: metadata.creation_timestamp.unwrap_or_default(),
             labels: interner.labels(&metadata.labels),
             controller,
             phase: phase_of(&status.phase),

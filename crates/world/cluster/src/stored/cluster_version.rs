@@ -77,7 +77,6 @@ async fn write(api: &Api, value: &ClusterVersion, expected: Option<&Revision>) -
         "spec": {"desiredUpdate": {"version": target}},
     });
     let revision = put(api, &collection, NAME, spec, expected).await?;
-    let status =
-        json!({"status": {"desired": {"version": target}, "history": value.history, "refit": {"goal": value.goal}}});
-    api.patch_at(&collection, &format!("{NAME}/status"), &revision, status).await
+    let status = json!({"desired": {"version": target}, "history": value.history, "refit": {"goal": value.goal}});
+    api.patch_status(&collection, NAME, &revision, status).await
 }

@@ -72,6 +72,7 @@ async fn a_pod_keeps_what_a_drain_needs() {
     let expected = Pod {
         name: ObjectName::new("default", "full"),
         uid: created["metadata"]["uid"].as_str().unwrap().into(),
+        created: created["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap(),
         labels: [("app", "a")].into_iter().collect(),
         controller: Some(Controller { kind: ControllerKind::DaemonSet, name: ObjectName::new("default", "agent") }),
         phase: PodPhase::Running,
