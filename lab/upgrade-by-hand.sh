@@ -4,6 +4,7 @@
 # shellcheck source=lab/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+ON_NODE=/var/artifacts
 kubeadm_millis=0
 
 # step NODE TITLE COMMAND...
@@ -18,18 +19,18 @@ back_up_etcd() {
     etcdutl snapshot status /var/backups/etcd.db"
 }
 
-import_images() {
-  local image
-  for image in $(kubernetes_images "$1" "$NEW"); do
-    on "$1" ctr --namespace k8s.io images import - <"$image" || return
-  done
+# Hard links on the node's disk. Unlike refit, this baseline spends no time on sending or verifying artifacts.
+link_artifacts() {
+  local images
+  mapfile -t images < <(kubernetes_images "$1" "$NEW")
+  mkdir "$RUN/$1$ON_NODE"
+  ln -t "$RUN/$1$ON_NODE" "${images[@]}" "$LAB_DIR/artifacts/$NEW"/bin/linux/*/kube{adm,let,ctl}
 }
 
+import_images() { on "$1" "ls $ON_NODE/*.tar | xargs -n 1 ctr --namespace k8s.io images import"; }
+
 # install_program NODE NAME
-install_program() {
-  local source=("$LAB_DIR/artifacts/$NEW"/bin/linux/*/"$2")
-  on "$1" install /dev/stdin "/usr/bin/$2" <"${source[0]}"
-}
+install_program() { on "$1" install "$ON_NODE/$2" /usr/bin/; }
 
 upgrade_with_kubeadm() {
   local started action="upgrade node"
@@ -55,6 +56,7 @@ api_server_is_steady() {
   done
 }
 
+for node in $(nodes); do link_artifacts "$node"; done
 step cp1 "backing up etcd" back_up_etcd
 # kube-proxy is upgraded on all nodes at once, by the last control-plane node.
 for node in $(nodes); do step "$node" "importing images" import_images "$node"; done
