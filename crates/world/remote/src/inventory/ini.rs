@@ -20,14 +20,14 @@ pub fn parse(file: &Arc<Path>, text: &str) -> Result<Layout, InventoryError> {
     let mut layout = Layout::new();
     let (mut group, mut section) = (UNGROUPED, Section::Hosts);
     let mut declared = BTreeSet::from([ALL, UNGROUPED]);
-    let mut mentioned = Vec::new();
+    let mut with_vars = Vec::new();
     for (line, number) in text.lines().map(str::trim).zip(1..).filter(|(line, _)| !is_blank_or_comment(line)) {
         let place = Place::line(file, number);
         if let Some(header) = header(line, &place)? {
             (group, section) = header;
             layout.group_mut(group);
             if section == Section::Vars {
-                mentioned.push((group, place));
+                with_vars.push((group, place));
             } else {
                 declared.insert(group);
             }
@@ -41,7 +41,7 @@ pub fn parse(file: &Arc<Path>, text: &str) -> Result<Layout, InventoryError> {
             Section::Children => {
                 let child = child_line(line, &place)?;
                 layout.add_child(group, child, &place)?;
-                mentioned.push((child, place));
+                declared.insert(child);
             }
             Section::Vars => {
                 let missing = || place.error("a line in a vars section has no `=`", "write it as name=value");
@@ -50,7 +50,7 @@ pub fn parse(file: &Arc<Path>, text: &str) -> Result<Layout, InventoryError> {
         }
     }
     // Ansible refuses this too: a misspelt name would silently lose its variables.
-    if let Some((name, place)) = mentioned.iter().find(|(name, _)| !declared.contains(name)) {
+    if let Some((name, place)) = with_vars.iter().find(|(name, _)| !declared.contains(name)) {
         return Err(place.error(format!("there is no group {name:?}"), format!("correct the name, or add [{name}]")));
     }
     Ok(layout)
@@ -84,6 +84,9 @@ fn child_line<'a>(line: &'a str, place: &Place) -> Result<&'a str, InventoryErro
 }
 
 fn host_line(line: &str, place: &Place) -> Result<(String, Vars), InventoryError> {
+    if line.contains('\u{a0}') {
+        return Err(place.error("the line holds a no-break space", "type it again as a plain space"));
+    }
     let words = shlex::split(line).ok_or_else(|| {
         place.error("a quote is not closed, or the line ends in a backslash", "keep a host on one line")
     })?;

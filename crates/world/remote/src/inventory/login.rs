@@ -167,7 +167,9 @@ fn first_word(text: &str) -> &str {
 
 fn split_args(set: &Setting) -> Result<Vec<String>, InventoryError> {
     const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
-    let args = shlex::split(&set.text).ok_or_else(|| set.error("has a quote that is not closed", "close it"))?;
+    // Options pasted from a web page can have no-break spaces between them.
+    let args = shlex::split(&set.text.replace('\u{a0}', " "))
+        .ok_or_else(|| set.error("has a quote that is not closed", "close it"))?;
     // ssh would take a stray word for the host, and an option without its value would swallow the next one.
     let mut rest = args.iter();
     while let Some(arg) = rest.next() {

@@ -10,13 +10,19 @@ mod login;
 mod matching;
 mod pattern;
 mod scope;
+#[cfg(test)]
+mod tests;
 mod text;
 mod vars;
 mod vars_files;
 mod yaml;
 mod yaml_tree;
 
-use std::{fmt, path::Path, sync::Arc, sync::OnceLock};
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 pub use error::InventoryError;
 pub use login::{Login, Route, SshTarget, Sudo};

@@ -14,6 +14,9 @@ mod process;
 mod script;
 mod session;
 mod stage;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests;
 
 use std::{
     collections::BTreeMap,

@@ -1,0 +1,95 @@
+use std::os::unix::fs::symlink;
+
+use refit_model::host::{Package, PackageManager, StaticPod};
+
+use super::*;
+
+const MANIFEST: &str = "
+spec:
+  containers:
+  - command: [etcd, --name=a, '--initial-cluster=a=https://a:2380']
+    args: [--v=2, 7]
+    image: registry.k8s.io/etcd:3.6.4-0
+  volumes:
+  - hostPath: {path: /var/lib/etcd}
+  - emptyDir: {}
+";
+
+fn programs(names: &[&str]) -> Probe {
+    Probe { programs: names.iter().map(|name| name.to_string()).collect(), manifests: Vec::new() }
+}
+
+#[tokio::test]
+async fn a_probe_tells_the_facts_and_leaves_nothing() {
+    let server = Server::start();
+    let manifest = server.write(AWKWARD, MANIFEST);
+    let probe = Probe { manifests: vec![manifest.clone(), server.path("absent")], ..programs(&[AWKWARD, "cd"]) };
+    let facts = server.ssh().probe("node", &probe).await.unwrap();
+
+    assert_eq!(facts.arch, Arch::new(std::env::consts::ARCH));
+    assert_eq!(facts.boot_id, fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap().trim());
+    assert_eq!(facts.machine_id, fs::read_to_string("/etc/machine-id").unwrap_or_default().trim());
+    assert_eq!(facts.has_systemd, Path::new("/run/systemd/system").is_dir());
+    assert!(facts.free_bytes > 0 && !facts.programs.contains_key(AWKWARD));
+    assert_eq!(facts.journal, Journal::default());
+    let flags = [("name", "a"), ("initial-cluster", "a=https://a:2380"), ("v", "2")];
+    let pod = StaticPod {
+        image: "registry.k8s.io/etcd:3.6.4-0".into(),
+        flags: flags.map(|(name, value)| (name.into(), value.into())).into(),
+        host_paths: ["/var/lib/etcd".into()].into(),
+    };
+    assert_eq!(facts.manifests, [(manifest, pod)].into());
+    assert!(!Path::new(&server.path("state")).exists());
+}
+
+#[tokio::test]
+async fn a_program_is_what_its_unit_starts_unless_that_is_a_wrapper() {
+    let server = Server::start();
+    let real = server.write("opt dir/kubelet-1.33", "");
+    let started = server.path("opt dir/kubelet");
+    symlink(&real, &started).unwrap();
+    server.program("kubelet", "");
+    let on_path = server.program("wrapped", "");
+    server.program("systemctl", &format!("echo 'ExecStart={{ path={started} ; argv[]={started} --path=x ; pid=0 }}'"));
+    let found = server.ssh().probe("node", &programs(&["kubelet", "wrapped"])).await.unwrap().programs;
+    assert_eq!((&found["kubelet"].path, &found["wrapped"].path), (&real, &on_path));
+    assert_eq!(found["kubelet"].package, None);
+}
+
+#[tokio::test]
+async fn a_packaged_program_names_its_package() {
+    let server = Server::start();
+    server.program("kubeadm", "");
+    server.program("rpm", "echo rpm kubeadm 1.33.4-150500.1.1");
+    let found = server.ssh().probe("node", &programs(&["kubeadm", "sed", "find"])).await.unwrap().programs;
+    let rpm = Package { manager: PackageManager::Rpm, name: "kubeadm".into(), version: "1.33.4-150500.1.1".into() };
+    assert_eq!(found["kubeadm"].package, Some(rpm));
+    if Path::new("/etc/debian_version").exists() {
+        // Debian 12 lists the first as /bin/sed, though it lies in /usr/bin.
+        for (program, name) in [("sed", "sed"), ("find", "findutils")] {
+            let package = found[program].package.as_ref().unwrap();
+            assert_eq!((package.manager, package.name.as_str()), (PackageManager::Dpkg, name));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_journal_is_read_and_one_that_is_damaged_or_newer_fails() {
+    let server = Server::start();
+    let ssh = server.ssh();
+    let probe = async |journal: &str| {
+        server.write("state/journal.json", journal);
+        ssh.probe("node", &Probe::default()).await
+    };
+    let journal = Journal { epoch: 7, ..Journal::default() };
+    assert_eq!(probe(&serde_json::to_string(&journal).unwrap()).await.unwrap().journal, journal);
+    assert_fails(probe(r#"{"format": 99}"#).await, &["Failed", "journal.json", "use a newer refit"]);
+    assert_fails(probe("\0\0").await, &["Failed", "journal.json"]);
+}
+
+#[tokio::test]
+async fn a_manifest_that_is_not_one_fails_with_its_path() {
+    let server = Server::start();
+    let probe = Probe { manifests: vec![server.write("etcd.yaml", "password: hunter2")], ..Probe::default() };
+    assert_fails(server.ssh().probe("node", &probe).await, &["Failed", "etcd.yaml is not a pod manifest"]);
+}
