@@ -1,0 +1,7 @@
+//! One set of files, read as a folder and through a small server on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod downloads;
+mod mirror;
+mod sources;
