@@ -52,6 +52,11 @@ impl Folder {
         Ok(Self { place: Arc::new(place), keep, latest: Mutex::default(), saving: Arc::default() })
     }
 
+    /// Begins a backup and drops it, so that a bad destination shows before anything depends on it.
+    pub fn ensure_writable(&self) -> Result<(), StoreError> {
+        Partial::create(self.place.cluster_folder.clone())?.write_snapshot(std::iter::empty())
+    }
+
     /// Where the backup of that name is, or would be.
     pub fn path_of(&self, name: &str) -> PathBuf {
         self.place.cluster_folder.join(name)
