@@ -12,7 +12,7 @@ use refit_model::{
     text::some_of,
 };
 
-use crate::{Action, Memory, Situation, proof::availability};
+use crate::{Action, Memory, Situation, availability::Availability};
 
 /// A refused eviction is tried again this often, as kubectl does, and at once when its budget is seen to open.
 const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(5);
@@ -26,7 +26,13 @@ pub(crate) enum Drain {
     Impossible(String),
 }
 
-pub(crate) fn next(node: &Node, slot: &Slot, at: &Situation<'_>, memory: &Memory) -> Drain {
+pub(crate) fn next(
+    node: &Node,
+    slot: &Slot,
+    at: &Situation<'_>,
+    availability: &Availability<'_>,
+    memory: &Memory,
+) -> Drain {
     let mut leaving = Vec::new();
     for pod in at.snapshot.pods_on(&node.name).filter(|pod| slot.newest_pod.is_none_or(|newest| pod.created <= newest))
     {
@@ -46,7 +52,7 @@ pub(crate) fn next(node: &Node, slot: &Slot, at: &Situation<'_>, memory: &Memory
         return Drain::Going(Wait::Cordon { error: memory.errors.get(&node.name).cloned() }, vec![cordon]);
     }
     let Some(first) = leaving.first() else { return Drain::Empty };
-    if let Some(slot) = with_record_of(&leaving, slot, at) {
+    if let Some(slot) = with_record_of(&leaving, slot, at, availability) {
         return Drain::Record(slot);
     }
 
@@ -65,7 +71,7 @@ fn overlapping_budgets(pod: &Pod, at: &Situation<'_>) -> Option<String> {
 }
 
 /// `None` if the slot knows all that it needs to of these pods.
-fn with_record_of(leaving: &[&Pod], slot: &Slot, at: &Situation<'_>) -> Option<Slot> {
+fn with_record_of(leaving: &[&Pod], slot: &Slot, at: &Situation<'_>, availability: &Availability<'_>) -> Option<Slot> {
     let unrecorded: BTreeSet<_> = leaving
         .iter()
         .filter(|pod| !pod.is_finished())
@@ -78,8 +84,8 @@ fn with_record_of(leaving: &[&Pod], slot: &Slot, at: &Situation<'_>) -> Option<S
     }
     let mut slot = slot.clone();
     slot.newest_pod = slot.newest_pod.or(leaving.iter().map(|pod| pod.created).max());
-    for (workload, available_before) in availability(unrecorded, at.snapshot) {
-        slot.evicted.push(Evicted { workload: workload.clone(), available_before });
+    for workload in unrecorded {
+        slot.evicted.push(Evicted { workload: workload.clone(), available_before: availability.of(workload) });
     }
     Some(slot)
 }

@@ -6,6 +6,7 @@
 //! the ledger as stored. So a crash between any two writes leaves a ledger that accounts for all that was done.
 
 mod admission;
+mod availability;
 mod decision;
 mod drain;
 mod gates;

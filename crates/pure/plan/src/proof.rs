@@ -1,17 +1,15 @@
 //! What must be seen after a step.
 
-use std::collections::BTreeMap;
-
 use refit_model::{
     Snapshot,
     ledger::{Evicted, Slot},
     node::Node,
-    pod::{Controller, Pod},
+    pod::Pod,
     progress::Wait,
     rollout::Proof,
 };
 
-use crate::gates::api_server_problem;
+use crate::{availability::Availability, gates::api_server_problem};
 
 /// The first part of the node's proof that does not hold.
 pub(crate) fn missing(node: &Node, proof: &Proof, slot: &Slot, snapshot: &Snapshot) -> Option<Wait> {
@@ -48,29 +46,15 @@ pub(crate) fn failing_node_pods<'a>(node: &str, snapshot: &'a Snapshot) -> impl 
     })
 }
 
-/// How many pods each of these workloads has available, in one pass over all pods.
-pub(crate) fn availability<'a>(
-    workloads: impl IntoIterator<Item = &'a Controller>,
-    snapshot: &Snapshot,
-) -> BTreeMap<&'a Controller, u32> {
-    let mut available: BTreeMap<_, _> = workloads.into_iter().map(|workload| (workload, 0)).collect();
-    if !available.is_empty() {
-        for controller in snapshot.all_pods().filter(|pod| pod.is_available()).filter_map(|pod| pod.controller.as_ref())
-        {
-            if let Some(count) = available.get_mut(controller) {
-                *count += 1;
-            }
-        }
-    }
-    available
-}
-
 /// The first evicted workload that is not as available as it was. One that was scaled down meanwhile owes less.
-pub(crate) fn unavailable_workload(evicted: &[Evicted], snapshot: &Snapshot) -> Option<Wait> {
-    let counts = availability(evicted.iter().map(|evicted| &evicted.workload), snapshot);
+pub(crate) fn unavailable_workload(
+    evicted: &[Evicted],
+    snapshot: &Snapshot,
+    availability: &Availability<'_>,
+) -> Option<Wait> {
     evicted.iter().find_map(|Evicted { workload, available_before }| {
         let wanted = snapshot.workloads.get(workload)?.desired.min(*available_before);
-        let available = *counts.get(workload)?;
+        let available = availability.of(workload);
         (available < wanted).then(|| Wait::Workload { workload: workload.clone(), available, wanted })
     })
 }

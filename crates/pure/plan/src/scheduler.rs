@@ -11,6 +11,7 @@ use refit_model::{
 use crate::{
     Action, Decision, Memory, Situation, Standing,
     admission::Admission,
+    availability::Availability,
     is_done,
     slot::{Holder, Move},
 };
@@ -102,6 +103,7 @@ struct Draft<'a> {
 impl<'a> Draft<'a> {
     fn move_slots(&mut self, memory: &mut Memory) {
         let at = self.at;
+        let availability = &Availability::new(at.snapshot);
         for (host, slot) in &at.ledger.slots {
             let next = match at.snapshot.nodes.get(host) {
                 // Only what was read afresh may move a slot.
@@ -113,7 +115,7 @@ impl<'a> Draft<'a> {
                     let rollout = at.rollouts.iter().find(|rollout| rollout.name == slot.rollout);
                     let work = rollout.and_then(|rollout| Some((rollout, rollout.target(host)?)));
                     let halted = is_halted(&slot.rollout, at.ledger);
-                    Some(Holder { node, slot, work, halted, at }.next(memory))
+                    Some(Holder { node, slot, work, halted, at, availability }.next(memory))
                 }
             };
             let mut waiting = at.ledger.is_parked(host).then_some(Wait::Halted);

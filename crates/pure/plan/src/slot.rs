@@ -12,6 +12,7 @@ use refit_model::{
 
 use crate::{
     Action, Memory, Situation,
+    availability::Availability,
     drain::{self, Drain},
     gates, proof,
     situation::journal_entry,
@@ -36,6 +37,7 @@ pub(crate) struct Holder<'a> {
     pub work: Option<(&'a Rollout, &'a Target)>,
     pub halted: bool,
     pub at: &'a Situation<'a>,
+    pub availability: &'a Availability<'a>,
 }
 
 impl Holder<'_> {
@@ -57,7 +59,7 @@ impl Holder<'_> {
     }
 
     fn draining(&self, memory: &Memory) -> Move {
-        let (wait, actions) = match drain::next(self.node, self.slot, self.at, memory) {
+        let (wait, actions) = match drain::next(self.node, self.slot, self.at, self.availability, memory) {
             Drain::Record(slot) => return Move::Change(slot),
             Drain::Impossible(reason) => return self.fail(FailureKind::WouldNotDrain, reason),
             Drain::Going(wait, actions) => (wait, actions),
@@ -123,7 +125,7 @@ impl Holder<'_> {
             let uncordon = Action::Uncordon { node: self.node.clone() };
             return self.wait(wait, vec![uncordon], FailureKind::StillCordoned, memory);
         }
-        match proof::unavailable_workload(&self.slot.evicted, self.at.snapshot) {
+        match proof::unavailable_workload(&self.slot.evicted, self.at.snapshot, self.availability) {
             Some(wait) => self.wait(wait, vec![], FailureKind::WorkloadsUnavailable, memory),
             None => Move::Free,
         }
