@@ -1,1 +1,28 @@
-//! A simulated cluster on a virtual clock.
+//! A simulated cluster on a virtual clock, for `--dry-run` and for fault tests. The same seed gives the same run.
+//!
+//! ```text
+//! the real Engine ──► client ──► world: API objects, pods, control plane, kubelets, kubeadm
+//!   (one or more)     (faults)     │      └─ machines: the real journal runner on a MemoryDisk
+//!                                  └────► Trace ──► invariants
+//! ```
+//!
+//! Pods fit on any node whose taints they could bear before: resources, affinity and volumes are not modelled, and
+//! neither are webhooks or etcd's own versions.
+
+mod client;
+mod disk;
+mod dry_run;
+mod faults;
+pub mod invariants;
+pub mod sample;
+mod simulation;
+mod timings;
+pub mod trace;
+mod world;
+
+pub use disk::MemoryDisk;
+pub use dry_run::{Forecast, dry_run};
+pub use faults::{Defect, Faults, Interruption, Mishap, Moment};
+pub use simulation::{Ending, EngineId, Simulation};
+pub use timings::Timings;
+pub use world::{Fixture, Origin};

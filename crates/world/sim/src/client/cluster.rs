@@ -1,0 +1,58 @@
+//! The API, over a simulated network.
+
+use refit_engine::world::{Cluster, ReadError, Stored, Versioned, Write};
+use refit_model::{
+    Snapshot,
+    node::{Node, Revision},
+    pod::Pod,
+    snapshot::ApiServer,
+};
+
+use super::{Client, NO_REPLY};
+use crate::world::{Object, World};
+
+impl Client {
+    async fn request<T>(&self, effect: impl FnOnce(&mut World) -> Write<T> + 'static) -> Write<T> {
+        self.send(effect).await.unwrap_or_else(|| Write::Unknown(NO_REPLY.to_owned()))
+    }
+}
+
+impl<T: Object> Stored<T> for Client {
+    async fn load(&self) -> Result<Option<Versioned<T>>, ReadError> {
+        self.read(World::load).await
+    }
+
+    async fn save(&self, value: &T, expected: Option<&Revision>) -> Write<Revision> {
+        let (value, expected) = (value.clone(), expected.cloned());
+        self.request(|world| world.save(value, expected)).await
+    }
+}
+
+impl Cluster for Client {
+    async fn observe(&self, focus: &[String]) -> Result<Snapshot, ReadError> {
+        self.read(|world| world.observe(focus)).await
+    }
+
+    async fn ask_api_server(&self, host: &str, _: &str, _: u16) -> Result<ApiServer, String> {
+        self.read(|world| world.api_server(host)).await
+    }
+
+    async fn install(&self) -> Write {
+        self.request(World::install_definitions).await
+    }
+
+    async fn cordon(&self, node: &Node, claim: &str) -> Write {
+        let (node, claim) = (node.clone(), claim.to_owned());
+        self.request(move |world| world.patch_node(&node, Some(claim))).await
+    }
+
+    async fn uncordon(&self, node: &Node) -> Write {
+        let node = node.clone();
+        self.request(move |world| world.patch_node(&node, None)).await
+    }
+
+    async fn evict(&self, pod: &Pod) -> Write {
+        let (name, uid) = (pod.name.clone(), pod.uid.clone());
+        self.request(move |world| world.evict(&name, &uid)).await
+    }
+}

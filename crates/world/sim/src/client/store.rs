@@ -1,0 +1,57 @@
+//! The place off the cluster.
+
+use refit_engine::world::{SnapshotStream, Store};
+use refit_model::{
+    backup::{Backup, BackupInfo, Record},
+    etcd::{MemberStatus, SnapshotSummary},
+};
+
+use super::Client;
+use crate::{trace::Fact, world::World};
+
+/// What one machine's store holds. The real store's run lock keeps two live engines from sharing one.
+#[derive(Default)]
+pub struct Shelf {
+    /// By name.
+    pub backups: Vec<String>,
+    pub record: Option<Record>,
+}
+
+impl Store for Client {
+    async fn keep(&self, info: BackupInfo, _: SnapshotStream, _: Vec<(String, Vec<u8>)>) -> Result<Backup, String> {
+        let (transfer, member) = self.read(|world| (world.timings.backup, world.etcd_member(&info.source))).await;
+        let MemberStatus { revision, db_bytes, .. } = member?;
+        self.pass(transfer).await;
+        let keep = |world: &mut World| {
+            let name = format!("{}-{}", world.now().strftime("%Y%m%dT%H%M%S%.3fZ"), info.label);
+            self.shelf.borrow_mut().backups.push(name.clone());
+            world.note(Fact::BackedUp { oldest_api_server: world.oldest_api_server() });
+            name
+        };
+        let snapshot = SnapshotSummary { revision, entries: 0, hash: 0, bytes: db_bytes, cluster_version: None };
+        Ok(Backup { name: self.write(keep).await, info, snapshot })
+    }
+
+    async fn has(&self, name: &str) -> bool {
+        self.shelf.borrow().backups.iter().any(|backup| backup == name)
+    }
+
+    /// Keeps none but the pinned, which is the least that a real store may keep.
+    async fn prune(&self) -> Result<(), String> {
+        let prune = |_: &mut World| {
+            let Shelf { backups, record } = &mut *self.shelf.borrow_mut();
+            backups.retain(|name| record.as_ref().is_some_and(|record| record.pinned.contains(name)));
+        };
+        self.write(prune).await;
+        Ok(())
+    }
+
+    async fn load_record(&self) -> Result<Option<Record>, String> {
+        Ok(self.shelf.borrow().record.clone())
+    }
+
+    async fn save_record(&self, record: &Record) -> Result<(), String> {
+        self.write(|_| self.shelf.borrow_mut().record = Some(record.clone())).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! A made-up kubeadm cluster and goals for it, for tests and demonstrations.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use refit_engine::Setup;
+use refit_model::{
+    Digest, Snapshot, Version,
+    backup::ClusterIdentity,
+    etcd::{EtcdView, Member, MemberStatus},
+    goal::{Artifact, ArtifactKind, Goal, Release},
+    host::{HostFacts, Program, StaticPod},
+    labels::{Requirement, Selector},
+    node::{Arch, CONTROL_PLANE_LABEL, Node},
+    pod::{Budget, Controller, ControllerKind, ObjectName, Pod, PodPhase, Workload},
+    policy::Policy,
+    snapshot::ApiServer,
+};
+use serde_json::json;
+
+use crate::Origin;
+
+pub const VERSION: Version = Version::new(1, 33, 4);
+const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
+const PROGRAMS: [&str; 3] = ["kubeadm", "kubelet", "kubectl"];
+const STATIC_PODS: [&str; 2] = ["etcd", "kube-apiserver"];
+
+/// Nodes `cp-1`… and `worker-1`… at [`VERSION`], with kube-proxy on each, CoreDNS on `cp-1`, and on each worker a pod
+/// of `shop/web`, whose budget lets one go at a time.
+pub fn cluster(control_planes: usize, workers: usize) -> Origin {
+    let named = |role, count| (1..=count).map(|number| format!("{role}-{number}")).collect::<Vec<_>>();
+    let (control_planes, workers) = (named("cp", control_planes), named("worker", workers));
+    let config = json!({ "kind": "ClusterConfiguration", "kubernetesVersion": VERSION });
+    let snapshot = Snapshot { kubeadm: Some(Arc::new(config)), ..Snapshot::default() };
+    let mut origin = Origin { snapshot, ledger: None, version: None, now: NOW };
+    let nodes = [&control_planes[..], &workers[..]].concat();
+    for name in &nodes {
+        add_node(&mut origin.snapshot, name, control_planes.contains(name));
+    }
+    add_control_plane(&mut origin.snapshot, &control_planes);
+
+    let system = |kind, name| Controller { kind, name: ObjectName::new("kube-system", name) };
+    add_workload(&mut origin, system(ControllerKind::DaemonSet, "kube-proxy"), &nodes, None);
+    add_workload(&mut origin, system(ControllerKind::ReplicaSet, "coredns"), &nodes[..nodes.len().min(1)], None);
+    let web = Controller { kind: ControllerKind::ReplicaSet, name: ObjectName::new("shop", "web") };
+    add_workload(&mut origin, web, &workers, Some(1));
+    origin
+}
+
+/// Puts a pod on each of the nodes, under a budget of the workload's name if `max_unavailable` is given.
+pub fn add_workload(origin: &mut Origin, workload: Controller, nodes: &[String], max_unavailable: Option<u32>) {
+    let (snapshot, name, desired) = (&mut origin.snapshot, &workload.name, nodes.len() as u32);
+    let labels = [("app", name.name.clone())].into_iter().collect();
+    let template = Pod { labels, controller: Some(workload.clone()), ..Pod::default() };
+    for (number, node) in nodes.iter().enumerate() {
+        let name = ObjectName::new(name.namespace.clone(), format!("{}-{number}", name.name));
+        add_pod(snapshot, node, Pod { name, ..template.clone() });
+    }
+    if let Some(spare) = max_unavailable {
+        let selector = Selector(vec![Requirement::In { key: "app".to_owned(), values: vec![name.name.to_string()] }]);
+        let budget = Budget {
+            selector: Some(selector),
+            disruptions_allowed: spare.min(desired),
+            current_healthy: desired,
+            desired_healthy: desired.saturating_sub(spare),
+            always_evicts_unhealthy: false,
+        };
+        Arc::make_mut(&mut snapshot.budgets).insert(name.clone(), budget);
+    }
+    Arc::make_mut(&mut snapshot.workloads).insert(workload, Workload { desired });
+}
+
+/// From [`VERSION`] through these releases.
+pub fn goal(hops: &[Version]) -> Goal {
+    let release = |version: &Version| {
+        let artifact = |name: &str| Artifact {
+            kind: ArtifactKind::Program { arch: Arch::new("amd64") },
+            name: name.to_owned(),
+            digest: Digest::of(format!("{name} {version}").as_bytes()),
+            bytes: 64 << 20,
+        };
+        Release { version: version.clone(), artifacts: PROGRAMS.map(artifact).into() }
+    };
+    Goal::new(VERSION, hops.iter().map(release).collect(), Vec::new(), NOW)
+}
+
+pub fn setup(goal: Goal, policy: Policy) -> Setup {
+    let (name, server) = ("sample".to_owned(), "https://cp-1:6443".to_owned());
+    let cluster = ClusterIdentity { name, fingerprint: Digest::of(server.as_bytes()), server };
+    Setup { holder: "laptop".to_owned(), cluster, goal, follows: None, policy, retry: Vec::new(), sources: Vec::new() }
+}
+
+fn add_node(snapshot: &mut Snapshot, name: &str, is_control_plane: bool) {
+    let role = is_control_plane.then_some(CONTROL_PLANE_LABEL);
+    let node = Node {
+        name: name.to_owned(),
+        labels: role.map(|role| (role, "")).into_iter().collect(),
+        taints: role.map(str::to_owned).into_iter().collect(),
+        kubelet: Some(VERSION),
+        arch: Arch::new("amd64"),
+        os: "linux".to_owned(),
+        ready: true,
+        ..Node::default()
+    };
+    let program = |name: &str| (name.to_owned(), Program { path: format!("/usr/bin/{name}"), package: None });
+    let manifest = |pod: &str| (format!("/etc/kubernetes/manifests/{pod}.yaml"), StaticPod::default());
+    let facts = HostFacts {
+        arch: node.arch.clone(),
+        has_systemd: true,
+        free_bytes: 50 << 30,
+        programs: PROGRAMS.map(program).into(),
+        manifests: STATIC_PODS.into_iter().filter(|_| is_control_plane).map(manifest).collect(),
+        ..HostFacts::default()
+    };
+    snapshot.nodes.insert(name.to_owned(), Arc::new(node));
+    snapshot.hosts.insert(name.to_owned(), Ok(Arc::new(facts)));
+}
+
+fn add_control_plane(snapshot: &mut Snapshot, hosts: &[String]) {
+    let members: Vec<_> =
+        hosts.iter().zip(1..).map(|(name, id)| Member { id, name: name.clone(), learner: false }).collect();
+    for Member { id, name: host, .. } in &members {
+        let status = MemberStatus {
+            id: *id,
+            cluster_id: 1,
+            version: Version::new(3, 6, 5),
+            leader: Some(1),
+            revision: 1000,
+            db_bytes: 4 << 20,
+            read_error: None,
+            alarms: Vec::new(),
+            members: members.clone(),
+        };
+        snapshot.etcd.get_or_insert_with(EtcdView::default).0.insert(host.clone(), Ok(status));
+        snapshot.api_servers.insert(host.clone(), Ok(ApiServer { version: VERSION, ready: true }));
+        for pod in STATIC_PODS {
+            let name = ObjectName::new("kube-system", format!("{pod}-{host}"));
+            add_pod(snapshot, host, Pod { name, mirror: true, ..Pod::default() });
+        }
+    }
+}
+
+fn add_pod(snapshot: &mut Snapshot, node: &str, pod: Pod) {
+    let pod = Pod { uid: pod.name.to_string().into(), phase: PodPhase::Running, ready: true, ..pod };
+    Arc::make_mut(snapshot.pods.entry(node.into()).or_default()).insert(pod.name.clone(), pod);
+}

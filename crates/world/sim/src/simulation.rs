@@ -1,0 +1,189 @@
+//! Runs engines against a world: the executor, and the handles by which a test meddles.
+
+use std::{
+    cell::RefCell,
+    collections::BTreeMap,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::{Context, Poll, Wake, Waker},
+    time::Duration,
+};
+
+use futures::{FutureExt, future::LocalBoxFuture};
+use refit_engine::{Engine, Event, Outcome, Setup, world};
+use refit_model::{etcd::EtcdView, goal::Goal};
+
+use crate::{
+    Defect, Faults, Interruption, Origin, Timings,
+    client::{Client, Shelf},
+    trace::{Fact, Trace},
+    world::World,
+};
+
+pub struct Simulation<'a> {
+    world: Rc<RefCell<World>>,
+    engines: Vec<Process<'a>>,
+    /// By holder. Each starts with the backups that the origin's ledger lists.
+    shelves: BTreeMap<String, Rc<RefCell<Shelf>>>,
+    earlier_backups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EngineId(usize);
+
+/// Why [`Simulation::run`] has returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Outcome(Outcome),
+    Crashed,
+    /// It has just frozen. Running it again goes on past that.
+    Frozen,
+    OutOfTime,
+}
+
+struct Process<'a> {
+    client: Rc<Client>,
+    woken: Arc<Woken>,
+    life: Life<'a>,
+}
+
+enum Life<'a> {
+    Running(LocalBoxFuture<'a, Outcome>),
+    Ended(Ending),
+}
+
+struct Woken(AtomicBool);
+
+impl Wake for Woken {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+impl<'a> Simulation<'a> {
+    /// `goal` tells the versions of the artifacts that engines may install.
+    pub fn new(origin: Origin, goal: &Goal, timings: Timings, seed: u64) -> Self {
+        let earlier_backups = origin.ledger.iter().flat_map(|it| &it.backups).map(|it| it.name.clone()).collect();
+        let world = Rc::new(RefCell::new(World::new(origin, goal, timings, seed)));
+        Self { world, engines: Vec::new(), shelves: BTreeMap::new(), earlier_backups }
+    }
+
+    /// Starts an engine beside any others, with the store of its holder's earlier engines.
+    ///
+    /// `report` gets its events, each with the time since the simulation began.
+    pub fn start(
+        &mut self,
+        setup: Setup,
+        interruption: Option<Interruption>,
+        report: impl Fn(Duration, Event) + 'a,
+    ) -> EngineId {
+        self.world.borrow_mut().note(Fact::EngineWatching);
+        let new_shelf = || Rc::new(RefCell::new(Shelf { backups: self.earlier_backups.clone(), record: None }));
+        let shelf = self.shelves.entry(setup.holder.clone()).or_insert_with(new_shelf).clone();
+        let client = Rc::new(Client::new(self.world.clone(), shelf, interruption));
+        let own = client.clone();
+        let future = async move {
+            let all = &*own;
+            let parts = world::World { cluster: all, hosts: all, etcd: all, store: all, clock: all };
+            Engine::new(parts, setup, &|event| report(all.elapsed(), event)).run().await
+        };
+        let woken = Arc::new(Woken(AtomicBool::new(true)));
+        self.engines.push(Process { client, woken, life: Life::Running(future.boxed_local()) });
+        EngineId(self.engines.len() - 1)
+    }
+
+    /// Runs the world and all engines until this one ends or freezes, for at most `patience` of virtual time.
+    pub fn run(&mut self, EngineId(index): EngineId, patience: Duration) -> Ending {
+        let limit = self.elapsed().saturating_add(patience);
+        let frozen_until = |engines: &[Process<'_>]| engines.get(index).map(|it| it.client.frozen_until.get());
+        let before = frozen_until(&self.engines);
+        loop {
+            self.engines.iter_mut().for_each(|engine| engine.poll(&self.world));
+            if let Some(Process { life: Life::Ended(ending), .. }) = self.engines.get(index) {
+                return ending.clone();
+            }
+            if frozen_until(&self.engines) != before {
+                return Ending::Frozen;
+            }
+            if !self.world.borrow_mut().advance(limit) {
+                return Ending::OutOfTime;
+            }
+        }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.world.borrow().elapsed()
+    }
+
+    pub fn evictions(&self) -> usize {
+        self.world.borrow().evictions
+    }
+
+    /// How many writes the engine has begun, of any kind.
+    pub fn writes(&self, EngineId(index): EngineId) -> usize {
+        self.engines.get(index).map_or(0, |engine| engine.client.writes.get())
+    }
+
+    /// The names of the backups in all engines' stores.
+    pub fn backups(&self) -> Vec<String> {
+        self.shelves.values().flat_map(|shelf| shelf.borrow().backups.clone()).collect()
+    }
+
+    /// How things truly stand, whether or not the API is up. Another simulation can start from it.
+    pub fn state(&self) -> Origin {
+        let world = &mut *self.world.borrow_mut();
+        let mut snapshot = world.api().clone();
+        let servers: Vec<_> = snapshot.control_plane().map(|node| node.name.clone()).collect();
+        snapshot.api_servers = servers.iter().map(|host| (host.clone(), world.api_server(host))).collect();
+        snapshot.etcd = Some(EtcdView(servers.iter().map(|host| (host.clone(), world.etcd_member(host))).collect()));
+        snapshot.hosts = snapshot.nodes.keys().map(|host| (host.clone(), world.probe(host).map(Arc::new))).collect();
+        Origin { snapshot, ledger: world.stored(), version: world.stored(), now: world.now() }
+    }
+
+    /// From now on.
+    pub fn record_trace(&mut self) {
+        self.world.borrow_mut().record_trace();
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.world.borrow().trace.clone().unwrap_or_default()
+    }
+
+    pub fn set_faults(&mut self, faults: Faults) {
+        self.world.borrow_mut().faults = faults;
+    }
+
+    /// `None` mends the host.
+    pub fn set_defect(&mut self, host: &str, defect: Option<Defect>) {
+        self.world.borrow_mut().set_defect(host, defect);
+    }
+
+    /// The host loses what it has not synced, and boots again after `outage`.
+    pub fn cut_power(&mut self, host: &str, outage: Duration) {
+        self.world.borrow_mut().cut_power(host, outage);
+    }
+}
+
+impl Process<'_> {
+    fn poll(&mut self, world: &RefCell<World>) {
+        let Life::Running(future) = &mut self.life else { return };
+        let client = &self.client;
+        let may_run = || !client.crashed.get() && client.frozen_until.get() <= client.elapsed();
+        while may_run() && self.woken.0.swap(false, Ordering::Relaxed) {
+            let waker = Waker::from(self.woken.clone());
+            if let Poll::Ready(outcome) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                if matches!(outcome, Outcome::Completed | Outcome::Halted(_)) {
+                    world.borrow_mut().note(Fact::EngineConcluded { completed: outcome == Outcome::Completed });
+                }
+                self.life = Life::Ended(Ending::Outcome(outcome));
+                return;
+            }
+        }
+        if client.crashed.get() {
+            self.life = Life::Ended(Ending::Crashed);
+        }
+    }
+}

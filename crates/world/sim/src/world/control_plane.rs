@@ -1,0 +1,147 @@
+//! API servers and etcd members, and when they make a working API.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use refit_model::{
+    Snapshot, Version,
+    etcd::{Member, MemberStatus},
+    snapshot::ApiServer,
+};
+
+use super::{World, objects::API_DOWN};
+use crate::trace::Fact;
+
+pub struct ControlPlane {
+    servers: BTreeMap<String, Server>,
+    /// Dead ones included, which count towards the quorum that is needed.
+    members: Vec<Member>,
+}
+
+/// One node's static pods. Outages may overlap, so each pod counts those under way.
+struct Server {
+    version: Version,
+    api_outages: u32,
+    etcd_outages: u32,
+    /// Its member's answers, but for those that depend on the others.
+    member: MemberStatus,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StaticPods {
+    ApiServer,
+    Etcd,
+    Both,
+}
+
+impl ControlPlane {
+    /// A server that does not answer stays down unless it `recovers`, and is then at the `assumed` version.
+    pub fn new(snapshot: &Snapshot, assumed: impl Fn(&str) -> Version, recovers: impl Fn(&str) -> bool) -> Self {
+        let etcd = snapshot.etcd.clone().unwrap_or_default();
+        let witness = etcd.answers().map(|(_, status)| status).next();
+        let mut members = witness.map(|status| status.members.clone()).unwrap_or_default();
+        let mut servers = BTreeMap::new();
+        for (node, spare_id) in snapshot.control_plane().zip(1..) {
+            let host = &node.name;
+            let api = snapshot.api_servers.get(host).and_then(|server| server.as_ref().ok());
+            let answer = etcd.0.get(host).and_then(|status| status.as_ref().ok());
+            let member = answer.cloned().unwrap_or_else(|| MemberStatus {
+                id: members.iter().find(|member| member.name == *host).map_or(spare_id, |member| member.id),
+                cluster_id: witness.map_or(0, |status| status.cluster_id),
+                version: witness.map_or(Version::new(3, 5, 0), |status| status.version.clone()),
+                leader: None,
+                revision: 0,
+                db_bytes: 0,
+                read_error: None,
+                alarms: Vec::new(),
+                members: Vec::new(),
+            });
+            if witness.is_none() {
+                members.push(Member { id: member.id, name: host.clone(), learner: false });
+            }
+            let outages = |is_up: bool| u32::from(!is_up && !recovers(host));
+            let server = Server {
+                version: api.map_or_else(|| assumed(host), |api| api.version.clone()),
+                api_outages: outages(api.is_some_and(|api| api.ready)),
+                etcd_outages: outages(answer.is_some()),
+                member,
+            };
+            servers.insert(host.clone(), server);
+        }
+        Self { servers, members }
+    }
+
+    /// `None` without a quorum.
+    fn leader(&self) -> Option<u64> {
+        let voters = || self.members.iter().filter(|member| !member.learner).map(|member| member.id);
+        let is_up = |id: &u64| self.servers.values().any(|server| server.member.id == *id && server.etcd_outages == 0);
+        voters().find(is_up).filter(|_| 2 * voters().filter(is_up).count() > voters().count())
+    }
+}
+
+impl World {
+    /// Each API server talks to the etcd member beside it.
+    pub fn api_is_up(&self) -> bool {
+        let mut servers = self.control_plane.servers.values();
+        servers.any(|server| server.api_outages + server.etcd_outages == 0) && self.control_plane.leader().is_some()
+    }
+
+    pub fn api_server(&self, host: &str) -> Result<ApiServer, String> {
+        let server = self.control_plane.servers.get(host).filter(|server| server.api_outages == 0).ok_or(API_DOWN)?;
+        let ready = server.etcd_outages == 0 && self.control_plane.leader().is_some();
+        Ok(ApiServer { version: server.version.clone(), ready })
+    }
+
+    pub fn etcd_member(&self, host: &str) -> Result<MemberStatus, String> {
+        let server = self.control_plane.servers.get(host).filter(|server| server.etcd_outages == 0).ok_or(API_DOWN)?;
+        let (leader, members) = (self.control_plane.leader(), self.control_plane.members.clone());
+        let read_error = leader.is_none().then(|| "etcdserver: no leader".to_owned());
+        Ok(MemberStatus { leader, read_error, members, ..server.member.clone() })
+    }
+
+    pub fn oldest_api_server(&self) -> Option<Version> {
+        self.control_plane.servers.values().map(|server| &server.version).min().cloned()
+    }
+
+    pub(super) fn is_control_plane(&self, host: &str) -> bool {
+        self.control_plane.servers.contains_key(host)
+    }
+
+    pub(super) fn upgrade_api_server(&mut self, host: &str, version: Version) {
+        if let Some(server) = self.control_plane.servers.get_mut(host) {
+            server.version = version;
+        }
+        self.stop_static_pods(host, StaticPods::ApiServer, self.timings.static_pod_restart);
+    }
+
+    /// Does nothing on a worker.
+    pub(super) fn stop_static_pods(&mut self, host: &str, pods: StaticPods, outage: Duration) {
+        self.count_outage(host, pods, 1);
+        let host = host.to_owned();
+        self.after(outage, move |world| world.count_outage(&host, pods, -1));
+    }
+
+    pub(super) fn note_servers(&mut self) {
+        let servers = self.control_plane.servers.iter();
+        let facts: Vec<_> = servers.map(|(host, server)| server.fact(host)).collect();
+        facts.into_iter().for_each(|fact| self.note(fact));
+    }
+
+    fn count_outage(&mut self, host: &str, pods: StaticPods, change: i32) {
+        let Some(server) = self.control_plane.servers.get_mut(host) else { return };
+        if pods != StaticPods::Etcd {
+            server.api_outages = server.api_outages.saturating_add_signed(change);
+        }
+        if pods != StaticPods::ApiServer {
+            server.etcd_outages = server.etcd_outages.saturating_add_signed(change);
+        }
+        let fact = server.fact(host);
+        self.note(fact);
+    }
+}
+
+impl Server {
+    fn fact(&self, host: &str) -> Fact {
+        let (api_up, etcd_up) = (self.api_outages == 0, self.etcd_outages == 0);
+        Fact::Server { host: host.to_owned(), version: self.version.clone(), api_up, etcd_up }
+    }
+}

@@ -1,0 +1,75 @@
+//! A kubelet's start and end, and what the cluster sees of them.
+
+use std::time::Duration;
+
+use super::{World, control_plane::StaticPods};
+use crate::{Defect, trace::Fact};
+
+const UNTIL_READY: Duration = Duration::from_secs(1);
+/// A new kubelet recreates its pods this long after its Node has said Ready.
+const UNTIL_PODS_RESTART: Duration = Duration::from_secs(2);
+/// How long the node controller bears a kubelet's silence.
+const GRACE: Duration = Duration::from_secs(40);
+
+pub const UNIT: &str = "kubelet";
+
+impl World {
+    /// Starts whichever version is on the disk.
+    pub(super) fn start_kubelet(&mut self, host: &str) {
+        let version = self.installed_version(host, UNIT);
+        let starts = version.clone().is_some_and(|it| !self.has_defect(host, &Defect::KubeletWillNotStart(it)));
+        self.stop_kubelet(host);
+        if !starts {
+            return;
+        }
+        self.set_unit(host, UNIT, true);
+        self.unless_kubelet_changes(host, UNTIL_READY, |world, host| {
+            world.change_node(host, |node| {
+                (node.kubelet, node.ready, node.ready_message) = (version, true, String::new())
+            });
+            world.note_node(host);
+            world.unless_kubelet_changes(host, UNTIL_PODS_RESTART, Self::recreate_own_pods);
+        });
+    }
+
+    pub(super) fn stop_kubelet(&mut self, host: &str) {
+        self.set_unit(host, UNIT, false);
+        self.unless_kubelet_changes(host, GRACE, |world, host| {
+            let message = "Kubelet stopped posting node status.".to_owned();
+            world.change_node(host, |node| (node.ready, node.ready_message) = (false, message));
+            world.note_node(host);
+        });
+    }
+
+    pub(super) fn note_node(&mut self, host: &str) {
+        let Some(node) = self.api.nodes.get(host) else { return };
+        let own_pods_ready = self.own_pods(host).all(|pod| pod.ready);
+        self.note(Fact::Node {
+            node: host.to_owned(),
+            kubelet: node.kubelet.clone(),
+            ready: node.ready,
+            own_pods_ready,
+        });
+    }
+
+    fn recreate_own_pods(&mut self, host: &str) {
+        let outage = if self.is_control_plane(host) { self.timings.static_pod_restart } else { UNTIL_PODS_RESTART };
+        self.stop_static_pods(host, StaticPods::Both, outage);
+        let (restarted, host) = (self.set_own_pods_ready(host, false), host.to_owned());
+        self.note_node(&host);
+        self.through_api(outage, move |world| {
+            restarted.iter().for_each(|name| world.change_pod(name, |pod| pod.ready = true));
+            world.note_node(&host);
+        });
+    }
+
+    /// Through the API, provided that the kubelet has been neither started nor stopped until then.
+    fn unless_kubelet_changes(&mut self, host: &str, delay: Duration, then: impl FnOnce(&mut Self, &str) + 'static) {
+        let (before, host) = (self.unit(host, UNIT), host.to_owned());
+        self.through_api(delay, move |world| {
+            if world.unit(&host, UNIT) == before {
+                then(world, &host);
+            }
+        });
+    }
+}

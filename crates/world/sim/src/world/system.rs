@@ -1,0 +1,100 @@
+//! A simulated machine, as refit's host part sees it.
+
+use std::{
+    cell::{Cell, RefCell},
+    path::Path,
+    time::Duration,
+};
+
+use refit_host::{Error, System, UnitStatus};
+
+use super::{World, kubelet};
+
+/// Lives for one call into the host part. Nothing blocks: time that would pass is added up, and passes afterwards.
+pub struct SimulatedSystem<'a> {
+    world: RefCell<&'a mut World>,
+    host: &'a str,
+    spent: Cell<Duration>,
+}
+
+impl<'a> SimulatedSystem<'a> {
+    pub fn new(world: &'a mut World, host: &'a str) -> Self {
+        Self { world: RefCell::new(world), host, spent: Cell::default() }
+    }
+
+    pub fn spent(&self) -> Duration {
+        self.spent.get()
+    }
+}
+
+impl System for SimulatedSystem<'_> {
+    fn now(&self) -> Duration {
+        self.world.borrow().elapsed() + self.spent()
+    }
+
+    fn pause(&self, duration: Duration) {
+        self.spent.set(self.spent() + duration);
+    }
+
+    /// Any program but kubeadm succeeds, in a second.
+    fn run(&self, argv: &[String], timeout: Duration) -> Result<(), Error> {
+        let (path, args) = argv.split_first().ok_or(Error::NoProgram)?;
+        let program = path.rsplit('/').next().unwrap_or(path);
+        let failed = |failure| Error::Program { program: program.to_owned(), failure };
+        let ran = match program {
+            "kubeadm" => self.world.borrow_mut().run_kubeadm(self.host, args),
+            _ => Ok(Duration::from_secs(1)),
+        };
+        let takes = ran.map_err(|words| failed(format!("failed (exit status: 1): {words}")))?;
+        self.pause(takes.min(timeout));
+        if takes > timeout { Err(failed("was killed at its deadline".to_owned())) } else { Ok(()) }
+    }
+
+    fn ask(&self, _: &Path, _: &[String], _: &str) -> Result<String, Error> {
+        Ok(String::new())
+    }
+
+    fn restart_unit(&self, unit: &str) -> Result<(), Error> {
+        match short_name(unit) {
+            kubelet::UNIT => self.world.borrow_mut().start_kubelet(self.host),
+            other => self.world.borrow_mut().set_unit(self.host, other, true),
+        }
+        Ok(())
+    }
+
+    fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error> {
+        Ok(self.world.borrow().unit(self.host, short_name(unit)))
+    }
+
+    fn unit_error(&self, _: &str, _: Duration) -> Option<String> {
+        Some("\"command failed\" err=\"failed to parse kubelet flag\"".to_owned())
+    }
+
+    fn import_images(&self, _: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn has_image(&self, _: &str) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    fn pull_image(&self, _: &str) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn install_service(&self) -> Result<(), Error> {
+        self.world.borrow_mut().install_service(self.host);
+        Ok(())
+    }
+
+    fn wake_service(&self) -> Result<(), Error> {
+        if self.world.borrow_mut().wake_service(self.host) {
+            return Ok(());
+        }
+        Err(Error::Program { program: "systemctl".to_owned(), failure: "found no refit-step.service".to_owned() })
+    }
+}
+
+fn short_name(unit: &str) -> &str {
+    unit.trim_end_matches(".service")
+}

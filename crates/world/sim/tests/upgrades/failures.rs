@@ -1,0 +1,67 @@
+//! Upgrades that cannot go on until a person has done something.
+
+use refit_model::{
+    ledger::FailureKind,
+    pod::{Controller, ControllerKind, ObjectName},
+};
+use refit_sim::{
+    Defect,
+    sample::{self, VERSION},
+};
+
+use crate::scenario::{AFTER_NEXT, COMPLETED, NEXT, Scenario};
+
+#[test]
+fn a_budget_that_never_opens_puts_its_node_back_and_the_others_finish() {
+    let mut scenario = Scenario::new(1, 3);
+    let postgres = Controller { kind: ControllerKind::StatefulSet, name: ObjectName::new("db", "postgres") };
+    sample::add_workload(&mut scenario.origin, postgres, &["worker-1".to_owned()], Some(0));
+    let mut run = scenario.begin(0, ());
+
+    let failures = run.upgrade_until_halted();
+
+    let [failure] = &failures[..] else { panic!("{failures:?}") };
+    assert_eq!((failure.kind, failure.host.as_deref()), (FailureKind::WouldNotDrain, Some("worker-1")));
+    assert!(failure.message.contains("pod db/postgres-0 is held by budget db/postgres"), "{}", failure.message);
+    assert_eq!(run.kubelets(), [NEXT, VERSION, NEXT, NEXT]);
+    assert!(run.simulation.state().snapshot.nodes.values().all(|node| node.in_service()));
+}
+
+#[test]
+fn a_kubelet_that_will_not_start_is_reverted_and_halts_all_after_it_until_a_retry() {
+    let scenario = Scenario { hops: vec![NEXT, AFTER_NEXT], ..Scenario::new(1, 3) };
+    let mut run = scenario.begin(0, ());
+    run.simulation.set_defect("worker-2", Some(Defect::KubeletWillNotStart(NEXT)));
+
+    let failures = run.upgrade_until_halted();
+
+    let [failure] = &failures[..] else { panic!("{failures:?}") };
+    assert_eq!((failure.kind, failure.host.as_deref()), (FailureKind::Reverted, Some("worker-2")));
+    assert!(failure.message.contains("failed to parse kubelet flag"), "{}", failure.message);
+    assert_eq!(run.kubelets(), [NEXT, NEXT, VERSION, VERSION]);
+    assert!(run.simulation.state().snapshot.nodes.values().all(|node| node.in_service()));
+    assert!(!run.disruptions().keys().any(|fact| fact.contains(&AFTER_NEXT.to_string())));
+
+    run.simulation.set_defect("worker-2", None);
+    assert_eq!(run.upgrade_until_halted(), failures, "nobody has asked for another try");
+    assert_eq!(run.retry(failures), COMPLETED);
+    run.assert_upgraded();
+}
+
+#[test]
+fn kubeadm_failing_on_the_control_plane_stalls_its_step_until_a_retry() {
+    let scenario = Scenario::new(3, 1);
+    let mut run = scenario.begin(0, ());
+    run.simulation.set_defect("cp-2", Some(Defect::KubeadmFails));
+
+    let failures = run.upgrade_until_halted();
+
+    let [failure] = &failures[..] else { panic!("{failures:?}") };
+    assert_eq!((failure.kind, failure.host.as_deref()), (FailureKind::Stalled, Some("cp-2")));
+    let snapshot = run.simulation.state().snapshot;
+    assert!(snapshot.api_server_versions().map(|(_, version)| version).eq([&NEXT, &VERSION, &VERSION]));
+
+    run.simulation.set_defect("cp-2", None);
+    assert_eq!(run.retry(failures), COMPLETED);
+    run.assert_upgraded();
+}

@@ -1,0 +1,10 @@
+//! The real engine and the real host part in simulated clusters, under faults.
+#![allow(clippy::unwrap_used)]
+
+mod checker;
+mod clean;
+mod dry_run;
+mod failures;
+mod interruptions;
+mod power;
+mod scenario;

@@ -1,0 +1,215 @@
+//! The real journal and file code, with the power lost at every operation on the disk.
+
+use std::{cell::Cell, path::Path, time::Duration};
+
+use refit_host::{Attributes, Disk, Error, Host, System, UnitStatus};
+use refit_model::{
+    Digest,
+    journal::StepState,
+    step::{Op, Order, Reply, Request, Step, Undo},
+};
+use refit_sim::MemoryDisk;
+
+const PROGRAMS: [&str; 2] = ["/usr/bin/kubeadm", "/usr/bin/kubelet"];
+const CONFIG: &str = "/var/lib/kubelet/config.yaml";
+const ADDED: &str = "/var/lib/kubelet/instance-config.yaml";
+const OLD: &[u8] = b"the old content";
+const NEW: &[u8] = b"the new content";
+
+/// Its program writes the two configuration files carelessly, and its unit runs whichever kubelet is installed.
+struct Machine {
+    disk: MemoryDisk,
+    new_kubelet_starts: bool,
+    now: Cell<Duration>,
+    restarts: Cell<u32>,
+    ran: Cell<bool>,
+}
+
+impl System for Machine {
+    fn now(&self) -> Duration {
+        self.now.get()
+    }
+
+    /// Time flies, so that waiting takes few moves.
+    fn pause(&self, _: Duration) {
+        self.now.set(self.now() + Duration::from_secs(60));
+    }
+
+    fn run(&self, _: &[String], _: Duration) -> Result<(), Error> {
+        self.ran.set(true);
+        let write = |path| self.disk.remove(path).and_then(|()| self.disk.create(path, &mut &NEW[..]));
+        let written = [CONFIG, ADDED].map(Path::new).into_iter().try_for_each(write);
+        written.map_err(|error| Error::Program { program: "kubeadm".to_owned(), failure: error.to_string() })
+    }
+
+    fn restart_unit(&self, _: &str) -> Result<(), Error> {
+        self.restarts.set(self.restarts.get() + 1);
+        Ok(())
+    }
+
+    fn unit_status(&self, _: &str) -> Result<UnitStatus, Error> {
+        let running = self.new_kubelet_starts || self.disk.read(Path::new(PROGRAMS[1])).is_ok_and(|it| it == OLD);
+        Ok(UnitStatus { running, invocation: self.restarts.get().to_string() })
+    }
+
+    fn unit_error(&self, _: &str, _: Duration) -> Option<String> {
+        None
+    }
+
+    fn ask(&self, _: &Path, _: &[String], _: &str) -> Result<String, Error> {
+        unreachable!("the step has no images")
+    }
+
+    fn import_images(&self, _: &Path) -> Result<(), Error> {
+        unreachable!("the step has no images")
+    }
+
+    fn has_image(&self, _: &str) -> Result<bool, Error> {
+        unreachable!("the step has no images")
+    }
+
+    fn pull_image(&self, _: &str) -> Result<(), Error> {
+        unreachable!("the step has no images")
+    }
+
+    fn install_service(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn wake_service(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+struct Trial {
+    host: Host<MemoryDisk, Machine>,
+    order: Order,
+    is_staged: bool,
+    /// The outcome that the host has told of, which it must never take back.
+    told: Option<StepState>,
+}
+
+fn attributes() -> Attributes {
+    Attributes { owner: 1, group: 2, mode: 0o4755, extended: vec![(b"security.selinux".to_vec(), b"bin_t".to_vec())] }
+}
+
+impl Trial {
+    fn new(new_kubelet_starts: bool, undo: &Undo) -> Self {
+        let disk = MemoryDisk::default();
+        PROGRAMS.into_iter().chain([CONFIG]).for_each(|path| disk.install(path, OLD, attributes()));
+        let [kubeadm, kubelet] = PROGRAMS.map(|path| Op::ReplaceFile { path: path.into(), content: Digest::of(NEW) });
+        let run = Op::Run { argv: vec!["kubeadm".to_owned()], undo: undo.clone(), retry_within_seconds: 0 };
+        let step = Step {
+            id: "step".to_owned(),
+            ops: vec![kubeadm, run, kubelet, Op::RestartUnit { unit: "kubelet".into() }],
+        };
+        let (now, restarts, ran) = Default::default();
+        let system = Machine { disk: disk.clone(), new_kubelet_starts, now, restarts, ran };
+        let host = Host { disk, system, state_dir: "/var/lib/refit".into() };
+        Self { host, order: Order { step, epoch: 1, attempt: 1, timeout_seconds: 3600 }, is_staged: false, told: None }
+    }
+
+    /// Does as an engine would, and returns `None` as soon as the disk fails.
+    fn proceed(&mut self) -> Option<StepState> {
+        if !self.is_staged {
+            self.host.receive(Digest::of(NEW), NEW).ok()?;
+            self.is_staged = self.host.serve(Request::Stage { steps: vec![self.order.step.clone()] }) == Reply::Done;
+        }
+        loop {
+            let Reply::Started { journal } = self.host.serve(Request::Start(self.order.clone())) else { return None };
+            if journal.active().is_none() {
+                let entry = &journal.steps["step"];
+                assert_eq!((entry.runs, entry.state), (1, *self.told.get_or_insert(entry.state)));
+                return self.told;
+            }
+            assert_eq!(self.told, None, "the step is running again");
+            self.host.resume().ok()?;
+        }
+    }
+
+    fn proceed_until(&mut self, changes: usize) {
+        self.host.disk.fail_at(Some(self.host.disk.changes() + changes));
+        self.proceed();
+        self.host.disk.fail_at(None);
+    }
+
+    fn lose_power(&self, random: &mut fastrand::Rng) {
+        self.host.disk.lose_power(random);
+        for path in PROGRAMS {
+            assert!([OLD, NEW].contains(&&self.content(path).unwrap()[..]), "{path} is torn");
+            assert_eq!(self.host.disk.attributes(Path::new(path)).unwrap(), attributes(), "{path}");
+        }
+        let (journal, ops) = (self.host.journal().unwrap(), &self.order.step.ops);
+        if self.host.system.ran.get() && matches!(ops[1], Op::Run { undo: Undo::Impossible, .. }) {
+            assert!(journal.steps["step"].forward_only, "the point of no return was passed unmarked");
+        }
+    }
+
+    fn content(&self, path: &str) -> Option<Vec<u8>> {
+        self.host.disk.read(Path::new(path)).ok()
+    }
+
+    fn assert_ends(&mut self, outcome: StepState, random: &mut fastrand::Rng) {
+        assert_eq!(self.proceed(), Some(outcome));
+        self.lose_power(random);
+        assert_eq!(self.proceed(), Some(outcome));
+        let expected = if outcome == StepState::Reverted { OLD } else { NEW };
+        assert!(PROGRAMS.iter().all(|path| self.content(path).unwrap() == expected));
+        if matches!(self.order.step.ops[1], Op::Run { undo: Undo::RestoreFiles(_), .. }) {
+            assert_eq!(self.content(CONFIG).unwrap(), expected);
+            assert_eq!(self.content(ADDED), (expected == NEW).then(|| NEW.to_vec()));
+        }
+        let paths = self.host.disk.paths();
+        assert!(!paths.iter().any(|path| path.contains("/.")), "a temporary file is left: {paths:?}");
+        let mut kept = paths.iter().filter(|path| path.contains("-usr-bin-")).map(|path| self.content(path).unwrap());
+        assert!(kept.clone().count() == 2 && kept.all(|content| content == OLD), "the old programs are not kept");
+    }
+}
+
+/// Says which case has failed.
+struct Case(u64, usize);
+
+impl Drop for Case {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("failed with seed {} at change {}", self.0, self.1);
+        }
+    }
+}
+
+fn lose_power_at_every_change(new_kubelet_starts: bool, undo: Undo, outcome: StepState) {
+    let mut clean = Trial::new(new_kubelet_starts, &undo);
+    assert_eq!(clean.proceed(), Some(outcome));
+    for change in 1..=clean.host.disk.changes() {
+        for seed in 0..8 {
+            let (_case, mut random) = (Case(seed, change), fastrand::Rng::with_seed(seed << 32 | change as u64));
+            let mut trial = Trial::new(new_kubelet_starts, &undo);
+            trial.proceed_until(change);
+            // Half of the time only the process dies there, and leaves unsynced changes to the next, which loses them.
+            if seed % 2 == 1 {
+                trial.proceed_until(random.usize(1..20));
+            }
+            trial.lose_power(&mut random);
+            trial.assert_ends(outcome, &mut random);
+        }
+    }
+}
+
+fn restoring() -> Undo {
+    Undo::RestoreFiles(vec![CONFIG.to_owned(), ADDED.to_owned()])
+}
+
+#[test]
+fn a_good_step_commits_wherever_the_power_goes() {
+    lose_power_at_every_change(true, restoring(), StepState::Committed);
+}
+
+#[test]
+fn a_failing_step_is_wholly_reverted_wherever_the_power_goes() {
+    lose_power_at_every_change(false, restoring(), StepState::Reverted);
+}
+
+#[test]
+fn a_step_past_its_point_of_no_return_is_never_reverted_wherever_the_power_goes() {
+    lose_power_at_every_change(false, Undo::Impossible, StepState::Stalled);
+}
