@@ -10,7 +10,7 @@ use refit_model::pod::{ObjectName, PodPhase};
 use serde_json::json;
 
 use crate::{
-    Fixture, pods,
+    Fixture, healthy_pods,
     support::{Admin, connect, eventually},
 };
 
@@ -23,7 +23,7 @@ pub struct Real {
 }
 
 impl Fixture for Real {
-    async fn with_node(name: &str) -> Result<Self> {
+    async fn new(name: &str) -> Result<Self> {
         let kubeconfig = LIGHT.as_ref().map_err(|error| anyhow!("{error:#}"))?.kubeconfig();
         let admin = Admin::new(&kubeconfig)?;
         // A controller would otherwise add this annotation, and change the node's revision under the test.
@@ -33,6 +33,10 @@ impl Fixture for Real {
         let account = format!("/api/v1/namespaces/{name}/serviceaccounts/default");
         eventually("the namespace takes pods", async || admin.get(&account).await.ok()).await?;
         Ok(Self { name: name.into(), admin, kube: connect(&kubeconfig).await? })
+    }
+
+    async fn run(&self, case: impl Future<Output = Result<()>>) -> Result<()> {
+        case.await
     }
 
     fn cluster(&self) -> &impl Cluster {
@@ -62,7 +66,7 @@ impl Fixture for Real {
         let policy = if always_evicts_unhealthy { "AlwaysAllow" } else { "IfHealthyBudget" };
         let spec = json!({"selector": {}, "minAvailable": min_available, "unhealthyPodEvictionPolicy": policy});
         self.admin.create(&budgets, json!({"metadata": {"name": name}, "spec": spec})).await?;
-        let healthy = pods(self).await?.iter().filter(|pod| pod.is_available()).count();
+        let healthy = healthy_pods(self).await?;
         let counted = async || {
             let status = self.admin.get(&format!("{budgets}/{name}")).await.ok()?["status"].take();
             (status["observedGeneration"] == 1 && status["currentHealthy"] == healthy).then_some(())

@@ -2,10 +2,17 @@ use std::process::Command;
 
 use refit_engine::world::{Cluster, ReadError, Refusal, Stored, Write};
 use refit_lab::Run;
-use refit_model::{goal::ClusterVersion, ledger::Ledger};
+use refit_model::{
+    goal::ClusterVersion,
+    ledger::Ledger,
+    pod::{ObjectName, Pod},
+};
 use serde_json::json;
 
-use crate::scene::{api_port, connect_edited, connect_to_mock};
+use crate::{
+    scene::{admin_and_kube, api_port, connect_edited, connect_to_mock},
+    support::eventually,
+};
 
 fn assert_refused<T: std::fmt::Debug>(outcome: Result<T, ReadError>, advice: &str) {
     assert!(matches!(&outcome, Err(ReadError::Refused(message)) if message.contains(advice)), "{outcome:?}");
@@ -49,4 +56,30 @@ async fn a_kind_that_is_defined_but_not_served_yet_does_not_read_as_absent() {
         false => (404, "404 page not found".into()),
     });
     assert!(matches!(Stored::<ClusterVersion>::load(&kube.await.unwrap()).await, Err(ReadError::Unavailable(_))));
+}
+
+#[tokio::test]
+async fn an_eviction_that_must_wait_gives_the_servers_cause() {
+    let (admin, kube) = admin_and_kube().await.unwrap();
+    let named = |name: &str| json!({"metadata": {"name": name}});
+    admin.create("/api/v1/namespaces", named("held")).await.unwrap();
+    admin.create("/api/v1/namespaces/held/serviceaccounts", named("default")).await.unwrap();
+    let pod = json!({
+        "metadata": {"name": "db"}, "spec": {"containers": [{"name": "c", "image": "i"}]}, "status": {"phase": "Running"},
+    });
+    let created = admin.create("/api/v1/namespaces/held/pods", pod).await.unwrap();
+    let uid = created["metadata"]["uid"].as_str().unwrap().into();
+    let pod = Pod { name: ObjectName::new("held", "db"), uid, ..Pod::default() };
+    let cause = async || match kube.evict(&pod).await {
+        Write::Refused(Refusal::NotNow(cause)) => cause,
+        other => panic!("{other:?}"),
+    };
+
+    let budget = json!({"metadata": {"name": "keep-db"}, "spec": {"selector": {}, "minAvailable": 1}});
+    admin.create("/apis/policy/v1/namespaces/held/poddisruptionbudgets", budget).await.unwrap();
+    assert!(cause().await.contains("keep-db"));
+
+    admin.remove("/api/v1/namespaces/held").await.unwrap();
+    let terminating = async || cause().await.contains("being terminated").then_some(());
+    eventually("the namespace is the cause", terminating).await.unwrap();
 }
