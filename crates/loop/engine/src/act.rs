@@ -1,16 +1,12 @@
 //! Carries out the scheduler's quick actions, and remembers how they went.
 
 use futures::{StreamExt, stream};
-use refit_model::{
-    host::{HostError, Probe},
-    journal::Journal,
-    labels::Shared,
-};
+use refit_model::{host::HostError, journal::Journal, labels::Shared};
 use refit_plan::{Action, Memory};
 
 use crate::{
     Observer,
-    observer::PARALLEL_HOSTS,
+    observer::{PARALLEL_HOSTS, read_journal},
     world::{Clock, Cluster, Hosts, Parts, Refusal, Write},
 };
 
@@ -70,11 +66,7 @@ async fn carry_out(world: &impl Parts, action: Action) -> Option<Effect> {
         Action::Uncordon { node } => Effect::Patched { write: cluster.uncordon(&node).await, node: node.name },
         Action::Evict { pod } => Effect::Evicted { write: cluster.evict(&pod).await, uid: pod.uid },
         Action::Start { host, order } => Effect::Heard { journal: world.hosts().start(&host, &order).await, host },
-        Action::ReadJournal { host } => Effect::Heard { journal: read_journal(world, &host).await, host },
+        Action::ReadJournal { host } => Effect::Heard { journal: read_journal(world.hosts(), &host).await, host },
         Action::Stage { .. } | Action::Backup { .. } => return None,
     })
-}
-
-pub(crate) async fn read_journal(world: &impl Parts, host: &str) -> Result<Journal, HostError> {
-    world.hosts().probe(host, &Probe::default()).await.map(|facts| facts.journal)
 }

@@ -123,7 +123,7 @@ async fn tidy_hosts(world: &impl Parts, goal: &Goal, snapshot: &Snapshot, report
     let blobs: Vec<_> =
         goal.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest).collect();
     let touched = snapshot.nodes.keys().filter_map(|host| Some((host, &snapshot.host(host)?.journal.steps)));
-    let touched = touched.filter(|(_, steps)| steps.keys().any(|step| goal.owns(step)));
+    let touched = touched.filter(|(_, steps)| steps.keys().any(|step| goal.rollout_of(step).is_some()));
     let tidy = touched.map(async |(host, steps)| {
         let earlier: Vec<_> = steps.keys().filter(|step| goal.supersedes(step)).cloned().collect();
         if let Err(error) = world.hosts().tidy(host, &blobs, &earlier).await {

@@ -27,4 +27,4 @@ pub mod world;
 pub use backup::take_backup;
 pub use engine::{Engine, Setup};
 pub use event::{Event, Outcome};
-pub use observer::{Observer, SurveyError};
+pub use observer::{Observer, SurveyError, read_journals};

@@ -8,7 +8,7 @@ use refit_distro::{Distribution, Unsupported};
 use refit_model::{
     Snapshot,
     etcd::EtcdView,
-    host::{HostError, HostFacts},
+    host::{HostError, HostFacts, Probe},
     journal::Journal,
 };
 
@@ -84,10 +84,10 @@ impl Observer {
             node.os != "windows" && self.hosts.get(&node.name).is_none_or(|facts| facts.is_err() && again)
         });
         let probe = self.distribution.probe();
-        let probes = unknown.map(async |node| {
-            world.hosts().introduce(&node.name, &node.addresses);
-            (node.name.clone(), world.hosts().probe(&node.name, &probe).await.map(Arc::new))
-        });
+        // All before the first probe, since an address identifies a host only if no other node has it.
+        unknown.clone().for_each(|node| world.hosts().introduce(&node.name, &node.addresses));
+        let probes =
+            unknown.map(async |node| (node.name.clone(), world.hosts().probe(&node.name, &probe).await.map(Arc::new)));
         let answers: Vec<_> = stream::iter(probes).buffer_unordered(PARALLEL_HOSTS).collect().await;
         if !answers.is_empty() {
             self.last_probe = world.clock().now();
@@ -110,4 +110,17 @@ impl Observer {
     pub(crate) fn forget(&mut self, host: &str) {
         self.hosts.remove(host);
     }
+}
+
+/// The journals of these hosts, which need no API server.
+pub async fn read_journals<'a>(
+    hosts: &impl Hosts,
+    names: impl IntoIterator<Item = &'a String>,
+) -> BTreeMap<&'a String, Result<Journal, HostError>> {
+    let reads = stream::iter(names).map(async |name| (name, read_journal(hosts, name).await));
+    reads.buffer_unordered(PARALLEL_HOSTS).collect().await
+}
+
+pub(crate) async fn read_journal(hosts: &impl Hosts, name: &str) -> Result<Journal, HostError> {
+    hosts.probe(name, &Probe::default()).await.map(|facts| facts.journal)
 }

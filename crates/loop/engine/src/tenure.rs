@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
@@ -17,6 +16,7 @@ use crate::{
     Event, Observer, Outcome, Setup, act, goal,
     jobs::{self, Finished, Job, Jobs},
     ledger::LedgerHold,
+    read_journals,
     setback::{Patience, Setback},
     time::TICK,
     world::{Clock, Cluster, Parts, Store},
@@ -299,9 +299,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
     /// With the API away, the hosts' journals still tell what is going on.
     async fn report_hosts(&self) {
         let applying = self.ledger.get().slots.iter().filter(|(_, slot)| slot.phase == Phase::Applying);
-        let journals =
-            join_all(applying.map(async |(host, _)| (host, act::read_journal(&self.world, host).await))).await;
-        for (host, journal) in journals {
+        for (host, journal) in read_journals(self.world.hosts(), applying.map(|(host, _)| host)).await {
             if let Some(entry) = journal.as_ref().ok().and_then(|journal| journal.active()) {
                 (self.report)(Event::HostActivity { host: host.clone(), activity: entry.activity() });
             }

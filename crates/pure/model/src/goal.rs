@@ -31,13 +31,14 @@ impl Goal {
         format!("{}/{rollout}", self.id)
     }
 
-    pub fn owns(&self, step: &str) -> bool {
-        step.strip_prefix(&self.id).is_some_and(|rest| rest.starts_with('/'))
+    /// The rollout that a step is of, if it is one of this goal's.
+    pub fn rollout_of<'a>(&self, step: &'a str) -> Option<&'a str> {
+        step.strip_prefix(&self.id)?.strip_prefix('/')
     }
 
     /// Whether the step is another upgrade's.
     pub fn supersedes(&self, step: &str) -> bool {
-        step.starts_with("upgrade-") && !self.owns(step)
+        step.starts_with("upgrade-") && self.rollout_of(step).is_none()
     }
 }
 

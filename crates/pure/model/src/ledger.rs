@@ -120,6 +120,23 @@ impl Failure {
     }
 }
 
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.kind {
+            FailureKind::Staging => "could not be staged",
+            FailureKind::Backup => "has no backup",
+            FailureKind::CannotStart => "could not start a node",
+            FailureKind::WouldNotDrain => "would not drain",
+            FailureKind::Reverted | FailureKind::Stalled => "failed its step",
+            FailureKind::OutcomeUnknown => "has not reported the end of its step",
+            FailureKind::Unproven => "is not healthy after its step",
+            FailureKind::WorkloadsUnavailable => "left a workload short",
+            FailureKind::StillCordoned => "could not be uncordoned",
+        };
+        write!(f, "{} {what}: {}", self.host.as_ref().unwrap_or(&self.rollout), self.message)
+    }
+}
+
 impl Ledger {
     pub fn failures_of(&self, host: &str) -> impl Iterator<Item = &Failure> {
         self.failures.iter().filter(move |failure| failure.host.as_deref() == Some(host))

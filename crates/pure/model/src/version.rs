@@ -115,6 +115,13 @@ pub enum VersionRequest {
 }
 
 impl VersionRequest {
+    pub fn exact(&self) -> Option<&Version> {
+        match self {
+            Self::Exact(version) => Some(version),
+            Self::NewestPatch { .. } => None,
+        }
+    }
+
     pub fn admits(&self, version: &Version) -> bool {
         match self {
             Self::Exact(exact) => exact == version,

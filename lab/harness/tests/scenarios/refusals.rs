@@ -27,7 +27,7 @@ pub fn each_names_its_cause_and_changes_nothing(scenario: &Scenario) -> Result<(
     refused(downgrade(lab)?, BLOCKED, &["downgrade", OLDER])?;
     refused(unreachable_host(lab)?, BLOCKED, &["w2", "reach"])?;
     refused(unknown_host_key(lab)?, BLOCKED, &["w2", "host key"])?;
-    refused(malformed_inventory(lab)?, COULD_NOT_RUN, &["edited.ini", "[kube_node"])?;
+    refused(malformed_inventory(lab)?, COULD_NOT_RUN, &["edited.ini:4", "bracket"])?;
     without_kubeadm_config(lab, || refused(lab.upgrade_args(), COULD_NOT_RUN, &["distribution"]))
 }
 

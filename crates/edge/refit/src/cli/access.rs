@@ -1,0 +1,49 @@
+//! Flags that say where things are. None of them is ever written to the cluster.
+
+use std::{num::NonZeroUsize, path::PathBuf};
+
+use clap::{Args, ValueHint};
+use refit_model::node::Arch;
+
+#[derive(Args)]
+pub struct ClusterArgs {
+    /// As for kubectl [default: $KUBECONFIG, else ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Cluster")]
+    pub kubeconfig: Option<PathBuf>,
+    /// As for kubectl
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Cluster")]
+    pub context: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Hosts")]
+pub struct HostArgs {
+    /// An Ansible inventory, INI or YAML [default: each Node's address, with your SSH config]
+    #[arg(short, long, value_name = "FILE")]
+    pub inventory: Option<PathBuf>,
+    /// Ask for the sudo password
+    #[arg(short = 'K', long)]
+    pub ask_become_pass: bool,
+    /// refit built for Linux on that architecture, for nodes that cannot run this one; may be repeated
+    #[arg(long, value_name = "ARCH=FILE", value_parser = node_binary)]
+    pub node_binary: Vec<(Arch, PathBuf)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Backups")]
+pub struct BackupArgs {
+    /// Where backups and the upgrade's record are kept [default: ~/.local/state/refit/backups]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub backup_to: Option<PathBuf>,
+    /// How many of this cluster's backups to keep, beside those of the last upgrade
+    #[arg(long, value_name = "N", default_value = "10")]
+    pub keep_backups: NonZeroUsize,
+}
+
+fn node_binary(text: &str) -> Result<(Arch, PathBuf), String> {
+    let (arch, path) = text.split_once('=').ok_or("expected ARCH=FILE, such as arm64=./refit-arm64")?;
+    match PathBuf::from(path) {
+        path if path.is_file() => Ok((Arch::new(arch), path)),
+        _ => Err(format!("{path} is not a file")),
+    }
+}

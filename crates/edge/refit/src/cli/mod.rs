@@ -1,0 +1,147 @@
+//! Commands and flags.
+
+mod access;
+mod policy;
+
+use std::path::PathBuf;
+
+pub use access::{BackupArgs, ClusterArgs, HostArgs};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+pub use policy::PolicyArgs;
+use refit_diagnose::RULES;
+use refit_fetch::Source;
+use refit_model::{Digest, finding::Waiver, version::VersionRequest};
+
+/// Upgrades self-managed Kubernetes clusters
+#[derive(Parser)]
+#[command(name = "refit", version, max_term_width = 110, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result for a program to read
+    #[arg(short, long, global = true, value_name = "FORMAT")]
+    pub output: Option<Output>,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+const EXIT_CODES: &str = "Exit codes: 0 fine; 1 a blocker, or a failed upgrade; 2 could not run, or could not tell.";
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Output {
+    Json,
+    Yaml,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check, show the plan, ask, and upgrade; run it again to continue
+    #[command(after_help = "Example:\n  refit upgrade --to v1.34.3 --inventory hosts.ini --backup-to /mnt/backups")]
+    Upgrade(Box<UpgradeArgs>),
+    /// Show where an upgrade stands, and what it waits for
+    Status(StatusArgs),
+    /// Look at etcd, back it up, and verify backups
+    #[command(subcommand)]
+    Etcd(EtcdCommand),
+    /// What refit runs on a node
+    #[command(subcommand, hide = true)]
+    Host(HostCommand),
+}
+
+#[derive(Args)]
+pub struct UpgradeArgs {
+    /// The version to reach; 1.34 means its newest patch
+    #[arg(long, value_name = "VERSION")]
+    pub to: VersionRequest,
+    /// Where binaries and images come from [default: Kubernetes' own releases]
+    #[arg(long, value_name = "DIR|URL", value_hint = ValueHint::DirPath, value_parser = SourceParser)]
+    pub artifacts: Option<Source>,
+    /// Check, show the plan, and run it in simulation; change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Set a finding aside for this upgrade; may be repeated
+    #[arg(long, value_name = "RULE[:SUBJECT]", value_parser = waiver)]
+    pub waive: Vec<Waiver>,
+    #[command(flatten)]
+    pub hosts: HostArgs,
+    #[command(flatten)]
+    pub backups: BackupArgs,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// Print it again whenever it changes, until the upgrade is over
+    #[arg(short, long)]
+    pub watch: bool,
+    #[command(flatten)]
+    pub hosts: HostArgs,
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
+#[derive(Subcommand)]
+pub enum EtcdCommand {
+    /// Ask every member how it is
+    Status {
+        #[command(flatten)]
+        hosts: HostArgs,
+        #[command(flatten)]
+        backups: BackupArgs,
+    },
+    /// Take a verified snapshot, with the PKI and manifests that a restore needs
+    Backup {
+        #[command(flatten)]
+        hosts: HostArgs,
+        #[command(flatten)]
+        backups: BackupArgs,
+    },
+    /// Check a backup's digests and structure
+    Verify {
+        /// A backup's folder, or a snapshot file such as etcdctl saves
+        path: PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum HostCommand {
+    /// Answer one request from standard input
+    Serve,
+    /// Store standard input as an artifact
+    Receive { digest: Digest },
+    /// Bring the active step to its outcome
+    Resume,
+}
+
+fn waiver(text: &str) -> Result<Waiver, String> {
+    let waiver = text.parse::<Waiver>().map_err(|error| error.to_string())?;
+    let waivable = || RULES.iter().filter(|rule| rule.waivable).map(|rule| rule.name).collect::<Vec<_>>().join(", ");
+    match RULES.iter().find(|rule| rule.name == waiver.rule) {
+        Some(rule) if rule.waivable => Ok(waiver),
+        Some(rule) => Err(format!("{} cannot be waived; follow its remedy", rule.name)),
+        None => Err(format!("there is no such rule; these can be waived: {}", waivable())),
+    }
+}
+
+/// clap's own error would quote the value, and a URL may hold a password.
+#[derive(Clone)]
+struct SourceParser;
+
+impl clap::builder::TypedValueParser for SourceParser {
+    type Value = Source;
+
+    fn parse_ref(
+        &self,
+        _: &clap::Command,
+        _: Option<&clap::Arg>,
+        value: &std::ffi::OsStr,
+    ) -> Result<Source, clap::Error> {
+        let invalid =
+            |error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("--artifacts: {error}\n"));
+        value.to_string_lossy().parse().map_err(invalid)
+    }
+}

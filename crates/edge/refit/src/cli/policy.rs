@@ -1,0 +1,81 @@
+//! Flags that become the [`Policy`].
+
+use clap::{Args, ValueEnum};
+use jiff::SignedDuration;
+use refit_model::policy::{DrainPolicy, Policy, Unavailable};
+
+const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 30);
+
+#[derive(Args)]
+#[command(next_help_heading = "Pace and care")]
+pub struct PolicyArgs {
+    /// How many workers may be out of service at once: a number, or a percentage
+    #[arg(long, value_name = "N|N%", default_value_t = Policy::default().max_unavailable)]
+    max_unavailable: Unavailable,
+    /// Evict pods with emptyDir volumes, and lose their data
+    #[arg(long)]
+    delete_emptydir_data: bool,
+    /// Evict pods that no controller would replace
+    #[arg(long)]
+    evict_unowned_pods: bool,
+    /// How long a worker must stay healthy after its step; twice that for the control plane [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    settle: Option<SignedDuration>,
+    /// Change a deadline, as in drain=30m: stage, backup, start, drain, step, proof, workloads or api; may be repeated
+    #[arg(long, value_name = "WAIT=DURATION", value_parser = deadline)]
+    deadline: Vec<(Deadline, SignedDuration)>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Deadline {
+    Stage,
+    Backup,
+    Start,
+    Drain,
+    Step,
+    Proof,
+    Workloads,
+    Api,
+}
+
+impl PolicyArgs {
+    pub fn policy(&self) -> Policy {
+        let mut policy = Policy {
+            max_unavailable: self.max_unavailable,
+            drain: DrainPolicy {
+                delete_emptydir_data: self.delete_emptydir_data,
+                evict_unowned_pods: self.evict_unowned_pods,
+            },
+            ..Policy::default()
+        };
+        policy.settle = self.settle.unwrap_or(policy.settle);
+        let deadlines = &mut policy.deadlines;
+        for (which, duration) in &self.deadline {
+            *match which {
+                Deadline::Stage => &mut deadlines.stage,
+                Deadline::Backup => &mut deadlines.backup,
+                Deadline::Start => &mut deadlines.start,
+                Deadline::Drain => &mut deadlines.drain,
+                Deadline::Step => &mut deadlines.step,
+                Deadline::Proof => &mut deadlines.proof,
+                Deadline::Workloads => &mut deadlines.workloads,
+                Deadline::Api => &mut deadlines.api,
+            } = *duration;
+        }
+        policy
+    }
+}
+
+fn duration(text: &str) -> Result<SignedDuration, String> {
+    let parsed = text.parse().ok().filter(|duration| (SignedDuration::from_secs(1)..=LONGEST).contains(duration));
+    parsed.ok_or_else(|| format!("expected a duration from 1s to {LONGEST:#}, such as 90s, 10m or 1h30m"))
+}
+
+fn deadline(text: &str) -> Result<(Deadline, SignedDuration), String> {
+    let (name, value) = text.split_once('=').ok_or("expected WAIT=DURATION, such as drain=30m")?;
+    let which = Deadline::from_str(name, true).map_err(|_| {
+        let names = Deadline::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+        format!("the deadlines are {}", names.map(|name| name.get_name().to_owned()).collect::<Vec<_>>().join(", "))
+    })?;
+    Ok((which, duration(value)?))
+}

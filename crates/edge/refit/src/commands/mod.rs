@@ -1,0 +1,56 @@
+//! One module for each command.
+
+mod etcd;
+mod status;
+mod upgrade;
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{
+    cli::{Cli, Command, HostCommand},
+    exit::Exit,
+    signals::Signals,
+};
+
+pub fn run(Cli { command, output, cluster }: Cli) -> Result<Exit> {
+    match command {
+        Command::Host(command) => host(command),
+        Command::Upgrade(args) => on_runtime(async |signals| upgrade::run(&args, &cluster, output, signals).await),
+        Command::Status(args) => interruptible(status::run(&args, &cluster, output)),
+        Command::Etcd(command) => interruptible(etcd::run(&command, &cluster, output)),
+    }
+}
+
+fn host(command: HostCommand) -> Result<Exit> {
+    match command {
+        HostCommand::Serve => refit_host::entry::serve(),
+        HostCommand::Receive { digest } => refit_host::entry::receive(digest),
+        HostCommand::Resume => refit_host::entry::resume(),
+    }?;
+    Ok(Exit::Fine)
+}
+
+/// A signal drops the work rather than ending the process, so that connections close and partial files go.
+fn interruptible(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    on_runtime(async |signals| signals.unless_caught(work).await.unwrap_or_else(Ok))
+}
+
+fn on_runtime(work: impl AsyncFnOnce(&mut Signals) -> Result<Exit>) -> Result<Exit> {
+    allow_many_connections();
+    let runtime = tokio::runtime::Runtime::new().context("cannot start threads")?;
+    let result = runtime.block_on(async { work(&mut Signals::catch()?).await });
+    // A prompt that was interrupted still blocks its thread.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    result
+}
+
+/// Each host costs a few descriptors, and macOS starts programs with 256.
+fn allow_many_connections() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(10_240);
+    if current.is_some_and(|current| current < wanted) {
+        // Small clusters do without.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
+    }
+}

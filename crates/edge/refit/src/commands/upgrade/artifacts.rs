@@ -1,0 +1,46 @@
+//! Gets a release's files onto this machine, verified.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use refit_fetch::Source;
+use refit_model::{
+    Snapshot, Version,
+    goal::{ArtifactKind, Release},
+};
+
+use crate::{live::Live, places};
+
+/// The programs that the hosts have, for their architectures, and the release's images.
+pub async fn fetch(live: &Live, source: &Source, version: &Version, snapshot: &Snapshot) -> Result<Release> {
+    let mut programs = BTreeSet::new();
+    for (name, host) in snapshot.nodes.keys().filter_map(|name| Some((name, snapshot.host(name)?))) {
+        let arch = &host.arch;
+        if !live.node_archs.contains(arch) {
+            bail!(
+                "{name} runs Linux on {arch}, and this refit does not; give one that does with --node-binary {arch}=FILE"
+            );
+        }
+        programs.extend(host.programs.keys().map(|program| (program.clone(), arch.clone())));
+    }
+    let fetched = source.fetch(version, &Vec::from_iter(programs), &places::cache()?).await?;
+    live.ssh.provide(fetched.paths);
+    Ok(fetched.release)
+}
+
+/// All nodes must get the same programs. Image archives may come and go, since a missing image is mended that way.
+pub fn ensure_unchanged(frozen: &Release, fetched: &Release) -> Result<()> {
+    for artifact in &fetched.artifacts {
+        let ArtifactKind::Program { arch } = &artifact.kind else { continue };
+        if let Some(first) = frozen.program(&artifact.name, arch).filter(|first| first.digest != artifact.digest) {
+            bail!(
+                "{} {} for {arch} has the checksum {}, and this upgrade began with {}; give the same --artifacts as then",
+                artifact.name,
+                fetched.version,
+                artifact.digest.short(),
+                first.digest.short()
+            );
+        }
+    }
+    Ok(())
+}

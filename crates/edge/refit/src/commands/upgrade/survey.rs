@@ -1,0 +1,54 @@
+//! The first look at the cluster, which may be in the middle of an API server's restart.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use refit_distro::Distribution;
+use refit_engine::{Event, Observer, SurveyError, read_journals};
+use refit_model::{Snapshot, goal::ClusterVersion, ledger::Ledger, policy::Policy};
+
+use crate::{live::Live, view::progress::Reporter};
+
+pub struct Survey {
+    pub distribution: &'static dyn Distribution,
+    pub snapshot: Snapshot,
+    pub version: Option<ClusterVersion>,
+    pub ledger: Ledger,
+}
+
+/// Waits for the API only if the record shows an upgrade under way. Otherwise its absence is an error at once.
+pub async fn survey(live: &Live, policy: &Policy) -> Result<Survey> {
+    let mut error = match look(live).await {
+        Err(SurveyError::Api(error @ refit_engine::world::ReadError::Unavailable(_))) => error,
+        result => return Ok(result?),
+    };
+    let Some(record) = live.recall().await?.filter(|record| !record.completed) else { return Err(error.into()) };
+
+    let (reporter, started) = (Reporter::lines(), Instant::now());
+    let report = |event| reporter.report(event, Timestamp::now());
+    while started.elapsed() < policy.deadlines.api.unsigned_abs() {
+        report(Event::Hindered {
+            reason: format!("the upgrade to {} is under way, and {error}", record.goal.target()),
+        });
+        let control_plane = record.hosts.iter().filter(|(_, host)| host.control_plane).map(|(name, _)| name);
+        for (host, journal) in read_journals(&*live.ssh, control_plane).await {
+            if let Some(entry) = journal.as_ref().ok().and_then(|journal| journal.active()) {
+                report(Event::HostActivity { host: host.clone(), activity: entry.activity() });
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        match look(live).await {
+            Err(SurveyError::Api(latest)) => error = latest,
+            result => return Ok(result?),
+        }
+    }
+    Err(error)
+        .with_context(|| format!("gave up after {:#}; `refit status` shows what the hosts say", policy.deadlines.api))
+}
+
+async fn look(live: &Live) -> Result<Survey, SurveyError> {
+    let (observer, snapshot) = Observer::survey(&live.world()).await?;
+    let (version, ledger) = futures::try_join!(live.load::<ClusterVersion>(), live.load::<Ledger>())?;
+    Ok(Survey { distribution: observer.distribution(), snapshot, version, ledger: ledger.unwrap_or_default() })
+}

@@ -1,0 +1,103 @@
+//! Puts the real world together.
+
+use std::{collections::BTreeMap, env, sync::Arc};
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use refit_cluster::Kube;
+use refit_engine::world::{Clock, Hosts, Parts, ReadError, Store, Stored, World};
+use refit_etcd::EtcdClient;
+use refit_model::{backup::Record, node::Arch, text::some_of};
+use refit_remote::{Inventory, Secret, Ssh};
+use refit_store::Folder;
+
+use crate::{
+    cli::{BackupArgs, ClusterArgs, HostArgs},
+    places, view,
+};
+
+pub struct Live {
+    pub cluster: Kube,
+    pub ssh: Arc<Ssh>,
+    pub store: Folder,
+    /// Those that there is a refit binary for.
+    pub node_archs: Vec<Arch>,
+    etcd: EtcdClient,
+}
+
+impl Live {
+    /// Reads local files only.
+    pub async fn connect(cluster: &ClusterArgs, hosts: &HostArgs, backups: &BackupArgs) -> Result<Self> {
+        let options = ssh_options(hosts)?;
+        let node_archs = options.node_binaries.keys().cloned().collect();
+        let ssh = Arc::new(Ssh::new(options).context("cannot make a folder for SSH's sockets")?);
+
+        let options =
+            refit_cluster::Options { kubeconfig: cluster.kubeconfig.clone(), context: cluster.context.clone() };
+        let cluster = Kube::connect(options, ssh.clone()).await?;
+
+        let (identity, state) = (cluster.identity(), places::state()?);
+        let destination = match &backups.backup_to {
+            Some(chosen) => chosen.clone(),
+            // An upgrade goes on where it began.
+            None => match refit_store::remembered(&state, &identity)? {
+                Some((record, destination)) if !record.completed => destination,
+                _ => state.join("backups"),
+            },
+        };
+        let store = Folder::open(&destination, &identity, backups.keep_backups.get(), &state)?;
+        Ok(Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs })
+    }
+
+    pub fn world(&self) -> impl Parts {
+        World { cluster: &self.cluster, hosts: &*self.ssh, etcd: &self.etcd, store: &self.store, clock: &SystemClock }
+    }
+
+    pub async fn load<T>(&self) -> Result<Option<T>, ReadError>
+    where
+        Kube: Stored<T>,
+    {
+        Ok(self.cluster.load().await?.map(|stored| stored.value))
+    }
+
+    /// The last upgrade's record, whose hosts can then be reached without the API's help.
+    pub async fn recall(&self) -> Result<Option<Record>> {
+        let record = self.store.load_record().await.map_err(anyhow::Error::msg)?;
+        for (name, host) in record.iter().flat_map(|record| &record.hosts) {
+            self.ssh.introduce(name, &host.addresses);
+        }
+        Ok(record)
+    }
+}
+
+fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {
+    let inventory = args.inventory.as_ref().map(Inventory::read).transpose()?;
+    let unchecked = inventory.as_ref().map(Inventory::hosts_with_unchecked_keys).unwrap_or_default();
+    if !unchecked.is_empty() {
+        view::warning(&format!("the inventory turns host key checking off for {}", some_of(&unchecked)));
+    }
+
+    let mut node_binaries = BTreeMap::new();
+    if cfg!(target_os = "linux") {
+        node_binaries
+            .insert(Arch::new(env::consts::ARCH), env::current_exe().context("cannot find refit's own binary")?);
+    }
+    node_binaries.extend(args.node_binary.iter().cloned());
+
+    let password = args.ask_become_pass.then(|| rpassword::prompt_password("sudo password: "));
+    let password = password.transpose().context("cannot ask for the sudo password without a terminal")?;
+    let sudo_password = password.map(|password| Secret::new(&password));
+    Ok(refit_remote::Options { inventory, blobs: BTreeMap::new(), node_binaries, sudo_password })
+}
+
+struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn sleep(&self, duration: SignedDuration) {
+        tokio::time::sleep(duration.try_into().unwrap_or_default()).await;
+    }
+}

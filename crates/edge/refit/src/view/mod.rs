@@ -1,0 +1,78 @@
+//! Everything that is printed. Results go to standard output, and the rest to standard error.
+//!
+//! Text from a cluster is made harmless in [`Page`], through which all of it passes.
+
+pub mod etcd;
+pub mod findings;
+mod page;
+pub mod plan;
+pub mod progress;
+pub mod status;
+pub mod summary;
+
+use std::io::Write;
+
+use anyhow::Result;
+pub use page::{Page, Render};
+use serde::Serialize;
+
+use crate::{cli::Output, exit::Exit};
+
+pub fn result(output: Option<Output>, value: &(impl Render + Serialize)) -> Result<()> {
+    let text = match output {
+        None => Page::of(value),
+        Some(Output::Json) => serde_json::to_string_pretty(value)? + "\n",
+        Some(Output::Yaml) => serde_saphyr::to_string(&serde_json::to_value(value)?)?,
+    };
+    write(anstream::stdout(), &text);
+    Ok(())
+}
+
+/// Sets one result of a watch apart from the one before.
+pub fn between_results(output: Option<Output>) {
+    let separator = match output {
+        None => "\n",
+        Some(Output::Json) => "",
+        Some(Output::Yaml) => "---\n",
+    };
+    write(anstream::stdout(), separator);
+}
+
+/// What a person reads before the result. It stays out of a result that is for a program.
+pub fn preamble(output: Option<Output>, value: &impl Render) {
+    match output {
+        None => write(anstream::stdout(), &Page::of(value)),
+        Some(_) => write(anstream::stderr(), &Page::of(value)),
+    }
+}
+
+pub fn error(message: &str) {
+    aside(|page| page.styled(page::BAD, "error:").line(format!(" {message}")));
+}
+
+/// An error that is the command's answer, rather than a reason that it has none.
+pub fn problem(message: &str) -> Exit {
+    error(message);
+    Exit::Problem
+}
+
+pub fn warning(message: &str) {
+    aside(|page| page.styled(page::CAUTION, "warning:").line(format!(" {message}")));
+}
+
+pub fn note(message: &str) {
+    aside(|page| page.line(message));
+}
+
+pub fn prompt(question: &str) {
+    aside(|page| page.styled(page::STRONG, question));
+}
+
+fn aside(compose: impl FnOnce(&mut Page) -> &mut Page) {
+    write(anstream::stderr(), compose(&mut Page::default()).as_str());
+}
+
+/// A reader that has gone away must not stop an upgrade.
+fn write(mut stream: impl Write, text: &str) {
+    let _ = stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+}

@@ -1,0 +1,211 @@
+//! The plan that a person approves.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use refit_distro::Distribution;
+use refit_model::{
+    Snapshot, Version,
+    backup::ClusterIdentity,
+    goal::Goal,
+    host::STATE_DIR,
+    ledger::{Failure, Ledger},
+    node::Arch,
+    rollout::{Disruption, Rollout, Target},
+    step::Op,
+    text::{counted, some_of},
+};
+use refit_plan::is_done;
+use serde::Serialize;
+
+use super::page::{CAUTION, FAINT, Page, Render, STRONG};
+
+/// A longer list of nodes is cut, for people.
+const SHOWN_NODES: usize = 20;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    #[serde(skip)]
+    cluster: ClusterIdentity,
+    distribution: &'static str,
+    from: Version,
+    pub to: Version,
+    continues: bool,
+    etcd: String,
+    backup_folder: PathBuf,
+    nodes: Vec<PlannedNode>,
+    rollouts: Vec<PlannedRollout>,
+    /// Outages that the plan cannot avoid.
+    cautions: Vec<String>,
+    retries: Vec<Failure>,
+}
+
+#[derive(Serialize)]
+struct PlannedNode {
+    name: String,
+    role: &'static str,
+    arch: Arch,
+    kubelet: Option<Version>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PlannedRollout {
+    name: String,
+    at_a_time: usize,
+    done: usize,
+    /// Neighbours that get the same treatment.
+    groups: Vec<Group>,
+}
+
+#[derive(Serialize)]
+struct Group {
+    nodes: Vec<String>,
+    actions: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(
+        cluster: ClusterIdentity,
+        distribution: &dyn Distribution,
+        snapshot: &Snapshot,
+        ledger: &Ledger,
+        goal: &Goal,
+        rollouts: &[Rollout],
+        backup_folder: PathBuf,
+    ) -> Self {
+        let continues = ledger.goal == goal.id;
+        let nodes = snapshot.nodes.values().map(|node| PlannedNode {
+            name: node.name.clone(),
+            role: if node.is_control_plane() { "control plane" } else { "worker" },
+            arch: snapshot.host(&node.name).map_or(&node.arch, |host| &host.arch).clone(),
+            kubelet: node.kubelet.clone(),
+        });
+        let undone: Vec<Vec<&Target>> = rollouts
+            .iter()
+            .map(|rollout| {
+                rollout.targets.iter().filter(|target| !is_done(rollout, target, snapshot, ledger)).collect()
+            })
+            .collect();
+        Self {
+            cluster,
+            distribution: distribution.name(),
+            from: goal.from.clone(),
+            to: goal.target().clone(),
+            continues,
+            etcd: etcd(distribution, snapshot, goal),
+            backup_folder,
+            nodes: nodes.collect(),
+            rollouts: rollouts
+                .iter()
+                .zip(&undone)
+                .map(|(rollout, undone)| PlannedRollout::new(rollout, undone))
+                .collect(),
+            cautions: cautions(snapshot, rollouts, &undone),
+            retries: ledger.failures.iter().filter(|_| continues).cloned().collect(),
+        }
+    }
+}
+
+impl PlannedRollout {
+    fn new(rollout: &Rollout, undone: &[&Target]) -> Self {
+        let mut groups: Vec<Group> = Vec::new();
+        for target in undone {
+            let drain = (target.disruption == Disruption::Drain).then(|| "drain".to_owned());
+            let applied =
+                target.step.ops.iter().filter(|op| !matches!(op, Op::ImportImage { .. } | Op::PullImages { .. }));
+            let actions: Vec<_> = drain.into_iter().chain(applied.map(Op::to_string)).collect();
+            match groups.iter_mut().find(|group| group.actions == actions) {
+                Some(group) => group.nodes.push(target.host.clone()),
+                None => groups.push(Group { nodes: vec![target.host.clone()], actions }),
+            }
+        }
+        Self {
+            name: rollout.name.clone(),
+            at_a_time: rollout.width(),
+            done: rollout.targets.len() - undone.len(),
+            groups,
+        }
+    }
+}
+
+fn etcd(distribution: &dyn Distribution, snapshot: &Snapshot, goal: &Goal) -> String {
+    let view = snapshot.etcd.clone().unwrap_or_default();
+    let running: BTreeSet<_> = view.answers().map(|(_, member)| member.version.to_string()).collect();
+    let now = format!("{} at {}", counted(view.0.len(), "member"), some_of(&Vec::from_iter(running)));
+    match distribution.target_etcd(snapshot, goal.target()).filter(|_| goal.from < *goal.target()) {
+        Some(target) => format!("{now}, afterwards {target}"),
+        None => now,
+    }
+}
+
+fn cautions(snapshot: &Snapshot, rollouts: &[Rollout], undone: &[Vec<&Target>]) -> Vec<String> {
+    let work = || {
+        rollouts.iter().zip(undone).flat_map(|(rollout, targets)| targets.iter().map(move |target| (rollout, *target)))
+    };
+    let mut cautions = Vec::new();
+    let members = snapshot.control_plane().count();
+    if members < 3 && work().any(|(rollout, _)| rollout.backup.is_some()) {
+        let members = counted(members, "etcd member");
+        cautions.push(format!("With {members}, the API is down while the control plane restarts. Running pods go on."));
+    }
+    let in_place =
+        work().filter(|(rollout, target)| rollout.proof.kubelet.is_some() && target.disruption != Disruption::Drain);
+    let in_place: Vec<_> = in_place.map(|(_, target)| &target.host).collect();
+    if !in_place.is_empty() {
+        let nodes = some_of(&in_place);
+        cautions
+            .push(format!("No other node can take the pods of {nodes}: upgraded in place, where they may restart."));
+    }
+    cautions
+}
+
+impl Render for Plan {
+    fn render(&self, page: &mut Page) {
+        let ClusterIdentity { name, server, .. } = &self.cluster;
+        page.field("Cluster", format!("{name} at {server} ({})", self.distribution));
+        page.field(
+            "Upgrade",
+            format!("{} to {}{}", self.from, self.to, if self.continues { ", continued" } else { "" }),
+        );
+        page.field("etcd", &self.etcd);
+        page.field("Backup", self.backup_folder.display());
+        page.field(
+            "Installs",
+            "the ClusterVersion CRD of refit.dev, ConfigMap kube-system/refit-ledger, Lease kube-system/refit;",
+        );
+        page.field("", format!("on each node, {STATE_DIR} and refit-step.service")).end();
+
+        let rows = self.nodes.iter().take(SHOWN_NODES).map(|node| {
+            let kubelet = node.kubelet.as_ref().map_or("unknown".to_owned(), Version::to_string);
+            [node.name.clone(), node.role.to_owned(), node.arch.to_string(), kubelet]
+        });
+        page.table(["NODE", "ROLE", "ARCH", "KUBELET"], rows);
+        if self.nodes.len() > SHOWN_NODES {
+            page.line(format!("and {} more", self.nodes.len() - SHOWN_NODES));
+        }
+
+        page.end().line("Artifacts are staged and verified on every node, and etcd is backed up. Then:");
+        for (number, rollout) in (1..).zip(&self.rollouts) {
+            page.styled(STRONG, format!("{number}. {}", rollout.name));
+            match rollout.done {
+                _ if rollout.groups.is_empty() => page.line(", done"),
+                0 => page.line(format!(", {} at a time", rollout.at_a_time)),
+                done => page.line(format!(", {} at a time, {done} done", rollout.at_a_time)),
+            };
+            for group in &rollout.groups {
+                page.text(format!("   {}: ", some_of(&group.nodes))).styled(FAINT, group.actions.join(", ")).end();
+            }
+        }
+        page.end();
+        for caution in &self.cautions {
+            page.styled(CAUTION, "Note:").line(format!(" {caution}"));
+        }
+        for failure in &self.retries {
+            page.styled(CAUTION, "Tried again:").line(format!(" {failure}"));
+        }
+        if !self.cautions.is_empty() || !self.retries.is_empty() {
+            page.end();
+        }
+    }
+}

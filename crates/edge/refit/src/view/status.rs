@@ -1,0 +1,197 @@
+//! What `refit status` shows.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use refit_model::{
+    Format, Snapshot, Version,
+    backup::{ClusterIdentity, Record},
+    goal::ClusterVersion,
+    host::HostError,
+    journal::{Journal, StepState},
+    ledger::{Failure, Lease, Ledger},
+    progress::{NodeProgress, RolloutProgress, Wait},
+};
+use serde::Serialize;
+
+use super::page::{Page, Render};
+
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    format: Format<1>,
+    cluster: ClusterIdentity,
+    pub state: State,
+    from: Option<Version>,
+    to: Option<Version>,
+    /// The engine at work.
+    holder: Option<String>,
+    /// How many nodes are at each version.
+    kubelets: BTreeMap<Version, usize>,
+    rollouts: Vec<RolloutProgress>,
+    nodes: Vec<NodeProgress>,
+    failures: Vec<Failure>,
+    backups: Vec<String>,
+    api_error: Option<String>,
+    /// What the hosts' journals say. They are asked only while the API is unavailable.
+    hosts: Vec<HostStep>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Idle,
+    Upgrading,
+    /// Unfinished, and no engine is at work.
+    Interrupted,
+    Halted,
+    Completed,
+    ApiUnavailable,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+struct HostStep {
+    host: String,
+    step: Option<String>,
+    state: Option<StepState>,
+    detail: String,
+}
+
+impl Status {
+    fn new(cluster: ClusterIdentity, state: State) -> Self {
+        Self {
+            format: Format,
+            cluster,
+            state,
+            from: None,
+            to: None,
+            holder: None,
+            kubelets: BTreeMap::new(),
+            rollouts: Vec::new(),
+            nodes: Vec::new(),
+            failures: Vec::new(),
+            backups: Vec::new(),
+            api_error: None,
+            hosts: Vec::new(),
+        }
+    }
+
+    pub fn from_cluster(
+        cluster: ClusterIdentity,
+        nodes: &Snapshot,
+        version: Option<ClusterVersion>,
+        ledger: Option<Ledger>,
+        lease: Option<Lease>,
+        now: Timestamp,
+    ) -> Self {
+        let mut status = Self::new(cluster, State::Idle);
+        for (_, kubelet) in nodes.kubelet_versions() {
+            *status.kubelets.entry(kubelet.clone()).or_default() += 1;
+        }
+        let Some(version) = version else { return status };
+        let ledger = ledger.filter(|ledger| ledger.goal == version.goal.id).unwrap_or_default();
+        let current =
+            lease.filter(|lease| now.duration_since(lease.renewed).as_secs() <= i64::from(lease.duration_seconds));
+        let holder = current.and_then(|lease| lease.holder);
+        Self {
+            state: match &holder {
+                _ if version.is_complete() => State::Completed,
+                Some(_) => State::Upgrading,
+                None if ledger.failures.is_empty() => State::Interrupted,
+                None => State::Halted,
+            },
+            to: Some(version.goal.target().clone()),
+            from: Some(version.goal.from),
+            holder,
+            rollouts: ledger.progress.rollouts,
+            nodes: ledger.progress.nodes,
+            failures: ledger.failures,
+            backups: ledger.backups.into_iter().map(|backup| backup.name).collect(),
+            ..status
+        }
+    }
+
+    pub fn from_hosts(
+        record: &Record,
+        journals: BTreeMap<&String, Result<Journal, HostError>>,
+        api_error: String,
+    ) -> Self {
+        let mut hosts = Vec::new();
+        for (host, journal) in journals {
+            let none = |detail: String| HostStep { host: host.clone(), step: None, state: None, detail };
+            let steps = journal.iter().flat_map(|journal| &journal.steps);
+            let own: Vec<_> = steps.filter_map(|(id, entry)| Some((record.goal.rollout_of(id)?, entry))).collect();
+            if own.is_empty() {
+                hosts.push(none(journal.as_ref().map_or_else(ToString::to_string, |_| "not started".to_owned())));
+            }
+            hosts.extend(own.into_iter().map(|(rollout, entry)| {
+                let detail = match entry.state {
+                    StepState::Running | StepState::Reverting => entry.activity(),
+                    _ => entry.error.clone().unwrap_or_default(),
+                };
+                HostStep { step: Some(rollout.to_owned()), state: Some(entry.state), ..none(detail) }
+            }));
+        }
+        Self {
+            from: Some(record.goal.from.clone()),
+            to: Some(record.goal.target().clone()),
+            backups: record.pinned.clone(),
+            api_error: Some(api_error),
+            hosts,
+            ..Self::new(record.cluster.clone(), State::ApiUnavailable)
+        }
+    }
+}
+
+impl Render for Status {
+    fn render(&self, page: &mut Page) {
+        page.field("Cluster", format!("{} at {}", self.cluster.name, self.cluster.server));
+        if let (Some(from), Some(to)) = (&self.from, &self.to) {
+            page.field("Upgrade", format!("{from} to {to}"));
+        }
+        let state = match self.state {
+            State::Idle => "idle: refit has not upgraded this cluster".to_owned(),
+            State::Upgrading => format!("upgrading, run by {}", self.holder.as_deref().unwrap_or_default()),
+            State::Interrupted => "interrupted: run `refit upgrade` again to continue".to_owned(),
+            State::Halted => "halted: mend the cause, then run `refit upgrade` again".to_owned(),
+            State::Completed => "completed".to_owned(),
+            State::ApiUnavailable => self.api_error.clone().unwrap_or_default(),
+        };
+        page.field("State", state);
+        if !self.kubelets.is_empty() {
+            let counts: Vec<_> = self.kubelets.iter().map(|(version, count)| format!("{count} at {version}")).collect();
+            page.field("Kubelets", counts.join(", "));
+        }
+        for (index, backup) in self.backups.iter().enumerate() {
+            page.field(if index == 0 { "Backups" } else { "" }, backup);
+        }
+
+        let reason = |wait: &Option<Wait>| wait.as_ref().map(Wait::to_string).unwrap_or_default();
+        if !self.rollouts.is_empty() && self.state != State::Completed {
+            let rows = self
+                .rollouts
+                .iter()
+                .map(|it| [it.name.clone(), format!("{}/{}", it.done, it.total), reason(&it.waiting)]);
+            page.end().table(["ROLLOUT", "DONE", "NEXT NODE"], rows);
+        }
+        if !self.nodes.is_empty() {
+            let since = |node: &NodeProgress| node.since.strftime("%T UTC").to_string();
+            let rows =
+                self.nodes.iter().map(|it| [it.node.clone(), it.phase.to_string(), since(it), reason(&it.waiting)]);
+            page.end().table(["NODE", "PHASE", "SINCE", "DETAIL"], rows);
+        }
+        if !self.hosts.is_empty() {
+            let state =
+                |step: &HostStep| step.state.map(|state| format!("{state:?}").to_lowercase()).unwrap_or_default();
+            let rows = self
+                .hosts
+                .iter()
+                .map(|it| [it.host.clone(), it.step.clone().unwrap_or_default(), state(it), it.detail.clone()]);
+            page.end().table(["HOST", "STEP", "STATE", "DETAIL"], rows);
+        }
+        if !self.failures.is_empty() {
+            page.end();
+            self.failures.iter().for_each(|failure| failure.render(page));
+        }
+    }
+}

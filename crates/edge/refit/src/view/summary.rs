@@ -1,0 +1,147 @@
+//! How `refit upgrade` ended, and what to do next.
+
+use jiff::SignedDuration;
+use refit_engine::Outcome;
+use refit_model::{
+    Format, Version,
+    backup::ClusterIdentity,
+    finding::Finding,
+    ledger::{Failure, FailureKind, Phase},
+    progress::NodeProgress,
+    text::counted,
+};
+use serde::Serialize;
+
+use super::{
+    page::{BAD, CAUTION, GOOD, Page, Render},
+    plan::Plan,
+};
+use crate::exit::Exit;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    format: Format<1>,
+    pub cluster: ClusterIdentity,
+    #[serde(flatten)]
+    pub outcome: Ending,
+    dry_run: bool,
+    /// In a dry run, the simulator's.
+    pub seconds: Option<i64>,
+    pub in_progress: Vec<NodeProgress>,
+    pub findings: Vec<Finding>,
+    pub plan: Option<Plan>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "outcome", rename_all = "kebab-case")]
+pub enum Ending {
+    NothingToDo { version: Version },
+    AnotherUnderWay { target: Version },
+    Blocked,
+    Declined,
+    Completed,
+    Halted { failures: Vec<Failure> },
+    Displaced,
+    Stopped { reason: String },
+    Interrupted,
+}
+
+impl Summary {
+    pub fn new(cluster: ClusterIdentity, dry_run: bool) -> Self {
+        let (outcome, in_progress, findings) = (Ending::Interrupted, Vec::new(), Vec::new());
+        Self { format: Format, cluster, outcome, dry_run, seconds: None, in_progress, findings, plan: None }
+    }
+}
+
+impl Ending {
+    pub fn exit(&self) -> Exit {
+        Exit::problem_if(!matches!(self, Self::NothingToDo { .. } | Self::Completed))
+    }
+}
+
+impl From<Outcome> for Ending {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Completed => Self::Completed,
+            Outcome::Halted(failures) => Self::Halted { failures },
+            Outcome::Displaced => Self::Displaced,
+            Outcome::Stopped(reason) => Self::Stopped { reason },
+        }
+    }
+}
+
+impl Render for Summary {
+    fn render(&self, page: &mut Page) {
+        let took = SignedDuration::from_secs(self.seconds.unwrap_or(0));
+        let target = self.plan.as_ref().map(|plan| plan.to.to_string()).unwrap_or_default();
+        match &self.outcome {
+            Ending::NothingToDo { version } => {
+                page.line(format!("The cluster is at {version}: there is nothing to do."))
+            }
+            Ending::AnotherUnderWay { target } => page.styled(BAD, "Blocked:").line(format!(
+                " an upgrade to {target} has nodes in progress. Finish it with `refit upgrade --to {target}`."
+            )),
+            Ending::Blocked => {
+                let blockers = counted(self.findings.iter().filter(|finding| finding.blocks()).count(), "blocker");
+                page.styled(BAD, "Blocked:").line(format!(" {blockers}. Nothing was changed."))
+            }
+            Ending::Declined => page.line("Nothing was changed."),
+            Ending::Completed if self.dry_run => page.styled(GOOD, "Dry run:").line(format!(
+                " the simulated upgrade reached {target}, in {took:#} of simulated time. Nothing was changed."
+            )),
+            Ending::Completed => page.styled(GOOD, format!("Upgraded to {target}")).line(format!(" in {took:#}.")),
+            Ending::Halted { failures } => {
+                page.styled(
+                    BAD,
+                    if self.dry_run { "Dry run: the upgrade would halt." } else { "The upgrade has halted." },
+                )
+                .end();
+                failures.iter().for_each(|failure| failure.render(page));
+                page.line(if self.dry_run {
+                    "Nothing was changed."
+                } else {
+                    "Mend the cause, then run the same command to try again."
+                })
+            }
+            Ending::Displaced => {
+                page.styled(CAUTION, "Another refit has taken over.").line(" Follow it with `refit status --watch`.")
+            }
+            Ending::Stopped { reason } => self.how_to_continue(page.styled(BAD, "Stopped:").line(format!(" {reason}"))),
+            Ending::Interrupted => self.how_to_continue(page.styled(CAUTION, "Interrupted.").end()),
+        };
+    }
+}
+
+impl Summary {
+    fn how_to_continue<'p>(&self, page: &'p mut Page) -> &'p mut Page {
+        if self.dry_run {
+            return page.line("Nothing was changed.");
+        }
+        for NodeProgress { node, phase, .. } in &self.in_progress {
+            match phase {
+                Phase::Applying => page.line(format!("  {node} finishes its step by itself.")),
+                phase => {
+                    page.line(format!("  {node} was {phase}, and a cordon on it stays until the upgrade goes on."))
+                }
+            };
+        }
+        page.line("Run the same command to continue.")
+    }
+}
+
+impl Render for Failure {
+    fn render(&self, page: &mut Page) {
+        let aftermath = match self.kind {
+            FailureKind::Staging | FailureKind::Backup | FailureKind::CannotStart => "No node was changed by this.",
+            FailureKind::WouldNotDrain => "The node is back in service, at its old version.",
+            FailureKind::Reverted => "The node has undone its step, and runs its old version.",
+            FailureKind::Stalled => "The step cannot be undone. Another try goes on from where it stands.",
+            FailureKind::OutcomeUnknown => "The step may still end by itself. The node is left as it is.",
+            FailureKind::Unproven => "The step is applied. The node is left as it is, with its cordon.",
+            FailureKind::WorkloadsUnavailable => "The node is back in service.",
+            FailureKind::StillCordoned => "The node is still cordoned.",
+        };
+        page.line(format!("  {self}")).line(format!("    {aftermath}"));
+    }
+}
