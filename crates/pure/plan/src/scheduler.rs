@@ -19,6 +19,9 @@ use crate::{
 /// Of the nodes that are out of service without a slot, this many are read afresh for each decision.
 const FOCUS_ON_UNAVAILABLE: usize = 32;
 
+/// More than an engine works on at once. Asking for thousands in each decision would only cost time.
+const STAGE_AT_ONCE: usize = 64;
+
 pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
     let mut draft = Draft { at, ledger: at.ledger.clone(), actions: Vec::new(), progress: Progress::default() };
     draft.move_slots(memory);
@@ -150,18 +153,19 @@ impl<'a> Draft<'a> {
         self.actions.extend(strays.map(|node| Action::Uncordon { node: (**node).clone() }));
     }
 
-    /// Asks for all that is still to be staged, and returns on how many hosts.
+    /// Asks for the next hosts to be staged, and returns how many are left in all.
     fn stage(&mut self, backlogs: &[Backlog<'a>], memory: &Memory) -> usize {
         let mut by_host: BTreeMap<&str, (&str, Vec<_>)> = BTreeMap::new();
         for backlog in backlogs.iter().filter(|backlog| !backlog.halted) {
             // A host is left in peace while it is in progress.
             let idle = backlog.waiting.iter().filter(|target| !self.at.ledger.slots.contains_key(&target.host));
             for target in idle.filter(|target| !memory.is_staged(target)) {
-                by_host.entry(&target.host).or_insert((&backlog.rollout.name, Vec::new())).1.push(target.step.clone());
+                by_host.entry(&target.host).or_insert((&backlog.rollout.name, Vec::new())).1.push(&target.step);
             }
         }
         let hosts = by_host.len();
-        for (host, (rollout, steps)) in by_host {
+        for (host, (rollout, steps)) in by_host.into_iter().take(STAGE_AT_ONCE) {
+            let steps = steps.into_iter().cloned().collect();
             self.actions.push(Action::Stage { host: host.to_owned(), rollout: rollout.to_owned(), steps });
         }
         hosts
