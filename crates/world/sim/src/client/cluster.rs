@@ -1,5 +1,7 @@
 //! The API, over a simulated network.
 
+use std::time::Duration;
+
 use refit_engine::world::{Cluster, ReadError, Stored, Versioned, Write};
 use refit_model::{
     Snapshot,
@@ -10,6 +12,10 @@ use refit_model::{
 
 use super::{Client, NO_REPLY};
 use crate::world::{Object, World};
+
+/// A turn of the engine costs real time in proportion to the cluster, so a large cluster gets fewer of them: at 5,000
+/// nodes one in five seconds. Its forecast errs on the long side for that.
+const LOOK_PER_NODE: Duration = Duration::from_millis(1);
 
 impl Client {
     async fn request<T>(&self, effect: impl FnOnce(&mut World) -> Write<T> + 'static) -> Write<T> {
@@ -30,6 +36,8 @@ impl<T: Object> Stored<T> for Client {
 
 impl Cluster for Client {
     async fn observe(&self, focus: &[String]) -> Result<Snapshot, ReadError> {
+        let nodes = self.world.borrow().api().nodes.len();
+        self.pass(LOOK_PER_NODE.saturating_mul(nodes as u32)).await;
         self.read(|world| world.observe(focus)).await
     }
 
