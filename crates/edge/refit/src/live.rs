@@ -12,9 +12,13 @@ use refit_remote::{Inventory, Secret, Ssh};
 use refit_store::Folder;
 
 use crate::{
-    cli::{BackupArgs, ClusterArgs, HostArgs},
+    cli::{ClusterArgs, HostArgs, Reach},
     places, view,
 };
+
+/// Where the inventories of Kubespray, OpenShift and k3s list the control plane.
+const CONTROL_PLANE_GROUPS: [&str; 6] =
+    ["kube_control_plane", "kube-master", "control_plane", "masters", "server", "etcd"];
 
 pub struct Live {
     pub cluster: Kube,
@@ -27,14 +31,12 @@ pub struct Live {
 
 impl Live {
     /// Reads local files only.
-    pub async fn connect(cluster: &ClusterArgs, hosts: &HostArgs, backups: &BackupArgs) -> Result<Self> {
+    pub async fn connect(cluster: &ClusterArgs, Reach { hosts, backups }: &Reach) -> Result<Self> {
         let options = ssh_options(hosts)?;
         let node_archs = options.node_binaries.keys().cloned().collect();
         let ssh = Arc::new(Ssh::new(options).context("cannot make a folder for SSH's sockets")?);
 
-        let options =
-            refit_cluster::Options { kubeconfig: cluster.kubeconfig.clone(), context: cluster.context.clone() };
-        let cluster = Kube::connect(options, ssh.clone()).await?;
+        let cluster = Kube::connect(cluster.options(), ssh.clone()).await?;
 
         let (identity, state) = (cluster.identity(), places::state()?);
         let destination = match &backups.backup_to {
@@ -46,7 +48,10 @@ impl Live {
             },
         };
         let store = Folder::open(&destination, &identity, backups.keep_backups.get(), &state)?;
-        Ok(Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs })
+        let live = Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs };
+        // The API's address may be reachable only from the hosts.
+        live.cluster.add_detours(live.known_control_plane().await?.into_keys());
+        Ok(live)
     }
 
     pub fn world(&self) -> impl Parts {
@@ -58,6 +63,24 @@ impl Live {
         Kube: Stored<T>,
     {
         Ok(self.cluster.load().await?.map(|stored| stored.value))
+    }
+
+    /// The control plane's hosts and their addresses, as far as they are known without the API.
+    pub async fn known_control_plane(&self) -> Result<BTreeMap<String, Vec<String>>> {
+        let recorded = self.recall().await?.map(|record| {
+            let hosts = record.hosts.into_iter().filter(|(_, host)| host.control_plane);
+            (record.completed, hosts.map(|(name, host)| (name, host.addresses)).collect())
+        });
+        let groups = self
+            .ssh
+            .inventory()
+            .into_iter()
+            .flat_map(|inventory| CONTROL_PLANE_GROUPS.map(|name| inventory.group(name)));
+        Ok(match (recorded, groups.into_iter().find(|group| !group.is_empty())) {
+            // The record of an upgrade that is over may be years old.
+            (Some((false, hosts)), _) | (Some((true, hosts)), None) => hosts,
+            (_, group) => group.into_iter().flatten().map(|name| (name, Vec::new())).collect(),
+        })
     }
 
     /// The last upgrade's record, whose hosts can then be reached without the API's help.
@@ -90,7 +113,7 @@ fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {
     Ok(refit_remote::Options { inventory, blobs: BTreeMap::new(), node_binaries, sudo_password })
 }
 
-struct SystemClock;
+pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {

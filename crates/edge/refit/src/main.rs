@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod exit;
+mod hooks;
 mod live;
 mod places;
 mod signals;
@@ -10,10 +11,8 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    match commands::run(cli::Cli::parse()) {
+    match cli::read().and_then(|(cli, settings)| commands::run(cli, &settings)) {
         Ok(exit) => exit.into(),
         Err(error) => {
             view::error(&refit_model::text::chain(error.as_ref()));

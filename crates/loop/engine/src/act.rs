@@ -1,18 +1,19 @@
 //! Carries out the scheduler's quick actions, and remembers how they went.
 
 use futures::{StreamExt, stream};
-use refit_model::{host::HostError, journal::Journal, labels::Shared};
+use refit_model::{gate::Gate, host::HostError, journal::Journal, labels::Shared};
 use refit_plan::{Action, Memory};
 
 use crate::{
     Observer,
     observer::{PARALLEL_HOSTS, read_journal},
-    world::{Clock, Cluster, Hosts, Parts, Refusal, Write},
+    world::{Clock, Cluster, Hosts, Parts, ReadError, Refusal, Write},
 };
 
 enum Effect {
     Patched { node: String, write: Write },
     Evicted { uid: Shared, write: Write },
+    Gates(Result<(), String>),
     Heard { host: String, journal: Result<Journal, HostError> },
 }
 
@@ -20,10 +21,11 @@ enum Effect {
 pub(crate) async fn perform(
     world: &impl Parts,
     actions: Vec<Action>,
+    gates: &[Gate],
     observer: &mut Observer,
     memory: &mut Memory,
 ) -> bool {
-    let effects = stream::iter(actions).map(|action| carry_out(world, action)).buffer_unordered(PARALLEL_HOSTS);
+    let effects = stream::iter(actions).map(|action| carry_out(world, action, gates)).buffer_unordered(PARALLEL_HOSTS);
     let mut changed = false;
     for effect in effects.collect::<Vec<_>>().await.into_iter().flatten() {
         match effect {
@@ -34,6 +36,7 @@ pub(crate) async fn perform(
             Effect::Patched { node, write: Write::Refused(Refusal::Denied(reason)) } => {
                 memory.errors.insert(node, reason);
             }
+            Effect::Gates(answer) => memory.gates = Some(answer),
             // The next read shows how the node stands.
             Effect::Patched { .. } => {}
             Effect::Evicted { uid, write: Write::Refused(refusal) } => {
@@ -57,7 +60,7 @@ pub(crate) async fn perform(
 }
 
 /// `None` for the long actions, which are jobs.
-async fn carry_out(world: &impl Parts, action: Action) -> Option<Effect> {
+async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option<Effect> {
     let cluster = world.cluster();
     Some(match action {
         Action::Cordon { node, claim } => {
@@ -67,6 +70,20 @@ async fn carry_out(world: &impl Parts, action: Action) -> Option<Effect> {
         Action::Evict { pod } => Effect::Evicted { write: cluster.evict(&pod).await, uid: pod.uid },
         Action::Start { host, order } => Effect::Heard { journal: world.hosts().start(&host, &order).await, host },
         Action::ReadJournal { host } => Effect::Heard { journal: read_journal(world.hosts(), &host).await, host },
-        Action::Stage { .. } | Action::Backup { .. } => return None,
+        Action::CheckGates => Effect::Gates(match closed_gate(cluster, gates).await {
+            Ok(closed) => closed.map_or(Ok(()), Err),
+            Err(error) => Err(format!("a gate cannot be read: {error}")),
+        }),
+        Action::Stage { .. } | Action::Backup { .. } | Action::RunHook(_) => return None,
     })
+}
+
+/// The first gate that is closed, and why.
+pub async fn closed_gate(cluster: &impl Cluster, gates: &[Gate]) -> Result<Option<String>, ReadError> {
+    for gate in gates {
+        if let Some(obstacle) = gate.obstacle(&cluster.read_objects(&gate.objects).await?) {
+            return Ok(Some(format!("the gate {gate} is closed: {obstacle}")));
+        }
+    }
+    Ok(None)
 }

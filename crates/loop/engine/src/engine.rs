@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use futures::future::{Either, select};
+use futures::future::{Either, LocalBoxFuture, select};
 use refit_model::{
     backup::ClusterIdentity,
     goal::{ClusterVersion, Goal},
@@ -10,7 +10,7 @@ use refit_model::{
     policy::Policy,
     progress::Progress,
 };
-use refit_plan::Source;
+use refit_plan::{HookCall, Source};
 
 use crate::{
     Event, Outcome,
@@ -35,6 +35,17 @@ pub struct Setup {
     pub retry: Vec<Failure>,
     /// Work beside the goal's, under the same budget.
     pub sources: Vec<Box<dyn Source>>,
+    pub hooks: Hooks,
+}
+
+/// A person's own work around each node. Its future is dropped at the deadline.
+pub type Hook = Box<dyn Fn(HookCall) -> LocalBoxFuture<'static, Result<(), String>>>;
+
+#[derive(Default)]
+pub struct Hooks {
+    pub before: Option<Hook>,
+    /// Also runs for a node that is put back, so that it can undo what the other did.
+    pub after: Option<Hook>,
 }
 
 pub struct Engine<'a, W> {
@@ -94,8 +105,9 @@ impl<'a, W: Parts> Engine<'a, W> {
     async fn follow(&self, holder: String, followed: &mut Option<(String, Progress)>) -> Result<(), Setback> {
         let cluster = self.world.cluster();
         let version = Stored::<ClusterVersion>::load(cluster).await?;
-        if version.is_some_and(|version| version.value.goal.id == self.setup.goal.id && version.value.is_complete()) {
-            return Err(Setback::Final(Outcome::Completed));
+        let version = version.filter(|version| version.value.goal.id == self.setup.goal.id);
+        if let Some(outcome) = version.and_then(|version| Outcome::of(&version.value)) {
+            return Err(Setback::Final(outcome));
         }
         let progress = Stored::<Ledger>::load(cluster).await?.map(|ledger| ledger.value.progress).unwrap_or_default();
         let (last_holder, last_progress) = followed.replace((holder.clone(), progress.clone())).unzip();

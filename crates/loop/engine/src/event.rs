@@ -1,6 +1,6 @@
 //! What an engine tells whoever runs it.
 
-use refit_model::{backup::Backup, ledger::Failure, progress::Progress};
+use refit_model::{backup::Backup, goal::ClusterVersion, ledger::Failure, progress::Progress};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -39,8 +39,17 @@ pub enum Outcome {
     Completed,
     /// Nothing more can be done until these are mended and tried again.
     Halted(Vec<Failure>),
+    /// On request, with no node left in progress.
+    Aborted,
     /// Another engine has taken over.
     Displaced,
     /// The engine gave up on a hindrance. Steps that hosts have accepted run on.
     Stopped(String),
+}
+
+impl Outcome {
+    /// `None` while the goal is still to be reached.
+    pub(crate) fn of(version: &ClusterVersion) -> Option<Self> {
+        version.is_over().then(|| if version.is_complete() { Self::Completed } else { Self::Aborted })
+    }
 }

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use refit_model::{
     Format, Snapshot,
     backup::{ClusterIdentity, Record, RecordedHost},
-    goal::{ClusterVersion, Goal},
+    goal::{ClusterVersion, Goal, HistoryState},
     ledger::Ledger,
     rollout::Rollout,
     step::Op,
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Writes the setup's goal to the cluster, or finds it there. Returns the ClusterVersion as stored.
-pub(crate) async fn establish(world: &impl Parts, setup: &Setup, ledger: &Ledger) -> Result<ClusterVersion, Setback> {
+pub(crate) async fn establish(world: &impl Parts, setup: &Setup) -> Result<ClusterVersion, Setback> {
     let (cluster, goal) = (world.cluster(), &setup.goal);
     let stop = |reason: String| Err(Setback::Final(Outcome::Stopped(reason)));
     let (stored, revision) = Stored::<ClusterVersion>::load(cluster).await?.map(|it| (it.value, it.revision)).unzip();
@@ -29,11 +29,8 @@ pub(crate) async fn establish(world: &impl Parts, setup: &Setup, ledger: &Ledger
             true => stored,
             false => return stop(format!("an upgrade to {} was started meanwhile", stored.goal.target())),
         },
-        Some(stored) if !ledger.slots.is_empty() && ledger.goal == stored.goal.id => {
-            return stop(format!(
-                "the upgrade to {} still has nodes in progress; finish it first",
-                stored.goal.target()
-            ));
+        Some(stored) if !stored.is_over() => {
+            return stop(format!("the upgrade to {} is under way; finish or abort it first", stored.goal.target()));
         }
         stored => {
             cluster.install().await.or_setback("the ClusterVersion's definition")?;
@@ -90,19 +87,22 @@ pub(crate) async fn amend_record(world: &impl Parts, change: impl FnOnce(&mut Re
     world.store().save_record(&record).await.map_err(Setback::Refused)
 }
 
-/// Clears up, and marks the goal as reached. That comes last, so that a run after a crash does the rest again.
-pub(crate) async fn complete(
+/// Clears up, and marks the goal as reached or given up. That comes last, so that a run after a crash does the rest
+/// again.
+pub(crate) async fn end(
     world: &impl Parts,
     goal: &Goal,
+    state: HistoryState,
     snapshot: &Snapshot,
     ledger: &Ledger,
     report: &dyn Fn(Event),
 ) -> Result<(), Setback> {
-    tidy_hosts(world, goal, snapshot, report).await;
+    let reached = state == HistoryState::Completed;
+    tidy_hosts(world, goal, reached, snapshot, report).await;
     amend_record(world, |record| {
         record.completed = true;
-        // An upgrade that took no backup here leaves the earlier ones pinned.
-        if record.pinned.iter().any(|name| ledger.backups.iter().any(|backup| backup.name == *name)) {
+        // Only an upgrade that has completed, with backups of its own here, frees the earlier ones.
+        if reached && record.pinned.iter().any(|name| ledger.backups.iter().any(|backup| backup.name == *name)) {
             record.pinned = ledger.backups.iter().map(|backup| backup.name.clone()).collect();
         }
     })
@@ -113,19 +113,23 @@ pub(crate) async fn complete(
 
     let stored = Stored::<ClusterVersion>::load(world.cluster()).await?;
     let mut stored = stored.filter(|stored| stored.value.goal.id == goal.id).ok_or(Setback::Raced)?;
-    stored.value.complete(world.clock().now());
+    stored.value.end(state, world.clock().now());
     world.cluster().save(&stored.value, Some(&stored.revision)).await.or_setback("the ClusterVersion")?;
     Ok(())
 }
 
-/// Removes the staged artifacts, and what earlier upgrades kept. This upgrade's old files stay.
-async fn tidy_hosts(world: &impl Parts, goal: &Goal, snapshot: &Snapshot, report: &dyn Fn(Event)) {
+/// Removes the staged artifacts and, once the goal is `reached`, what earlier upgrades kept. This one's old files stay.
+async fn tidy_hosts(world: &impl Parts, goal: &Goal, reached: bool, snapshot: &Snapshot, report: &dyn Fn(Event)) {
     let blobs: Vec<_> =
         goal.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest).collect();
     let touched = snapshot.nodes.keys().filter_map(|host| Some((host, &snapshot.host(host)?.journal.steps)));
-    let touched = touched.filter(|(_, steps)| steps.keys().any(|step| goal.rollout_of(step).is_some()));
+    // A host that ran no step may still have been staged, unless it needed none.
+    let was_staged =
+        |host: &String| snapshot.nodes.get(host).is_some_and(|node| node.kubelet.as_ref() < Some(goal.target()));
+    let touched =
+        touched.filter(|(host, steps)| was_staged(host) || steps.keys().any(|step| goal.rollout_of(step).is_some()));
     let tidy = touched.map(async |(host, steps)| {
-        let earlier: Vec<_> = steps.keys().filter(|step| goal.supersedes(step)).cloned().collect();
+        let earlier: Vec<_> = steps.keys().filter(|step| reached && goal.supersedes(step)).cloned().collect();
         if let Err(error) = world.hosts().tidy(host, &blobs, &earlier).await {
             report(Event::Warning(format!("staged files were left on {host}: {error}")));
         }

@@ -14,7 +14,10 @@ use refit_model::{
     step::Step,
 };
 
+use refit_plan::HookCall;
+
 use crate::{
+    Hook,
     observer::PARALLEL_HOSTS,
     take_backup,
     time::within,
@@ -28,12 +31,14 @@ const TRIES: usize = 8;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum JobName {
     Stage(String),
+    Hook(String),
     Backup,
 }
 
 pub(crate) enum Finished {
     Staged { host: String, steps: Vec<Step> },
     BackedUp(Backup),
+    Hooked(HookCall, Result<(), String>),
     Failed(Failure),
 }
 
@@ -112,6 +117,15 @@ pub(crate) fn backup<'a>(
         }
     };
     (JobName::Backup, job.boxed_local())
+}
+
+pub(crate) fn hook<'a>(world: impl Parts + 'a, deadlines: Deadlines, hook: &'a Hook, call: HookCall) -> Job<'a> {
+    let name = JobName::Hook(call.host.clone());
+    let job = async move {
+        let result = within(world.clock(), deadlines.hook, hook(call.clone())).await;
+        Finished::Hooked(call, result.unwrap_or_else(|| Err(format!("it did not end within {:#}", deadlines.hook))))
+    };
+    (name, job.boxed_local())
 }
 
 async fn persist<T, E: ToString>(

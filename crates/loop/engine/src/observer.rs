@@ -95,6 +95,17 @@ impl Observer {
         }
     }
 
+    /// Learns of a pause that was asked for over SSH. A host that does not answer keeps what it said last.
+    pub(crate) async fn read_holds(&mut self, world: &impl Parts, snapshot: &Snapshot) {
+        let known = snapshot.control_plane().filter(|node| matches!(self.hosts.get(&node.name), Some(Ok(_))));
+        let probes = known.map(async |node| (&node.name, world.hosts().probe(&node.name, &Probe::default()).await));
+        for (host, answer) in join_all(probes).await {
+            if let (Some(Ok(facts)), Ok(answer)) = (self.hosts.get_mut(host), answer) {
+                Arc::make_mut(facts).held = answer.held;
+            }
+        }
+    }
+
     /// Returns whether the journal has changed.
     pub(crate) fn note_journal(&mut self, host: &str, journal: Journal) -> bool {
         match self.hosts.get_mut(host) {

@@ -5,17 +5,18 @@ use std::collections::VecDeque;
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
-    goal::Goal,
+    control::Control,
+    goal::{Goal, HistoryState},
     ledger::{Ledger, Phase},
     progress::Progress,
-    rollout::Rollout,
 };
-use refit_plan::{Action, Decision, Memory, Situation, Source, Standing, Upgrade, decide};
+use refit_plan::{Action, Decision, Hooked, Memory, Situation, Source, Standing, Upgrade, decide};
 
 use crate::{
     Event, Observer, Outcome, Setup, act, goal,
     jobs::{self, Finished, Job, Jobs},
     ledger::LedgerHold,
+    plan::Plan,
     read_journals,
     setback::{Patience, Setback},
     time::TICK,
@@ -24,6 +25,9 @@ use crate::{
 
 /// A gap this long between two looks means that the engine was frozen or cut off.
 const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
+
+/// How often the control plane's hosts are asked for a hold, and at once after an outage.
+const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
 
 enum Next {
     AtOnce,
@@ -38,27 +42,15 @@ pub(crate) struct Tenure<'a, W> {
     /// Set once the goal is in the cluster, the ledger and the record.
     goal: Option<Goal>,
     observer: Option<Observer>,
-    plan: Option<Plan>,
+    plan: Plan,
     memory: Memory,
     focus: Vec<String>,
     last_look: Option<Timestamp>,
+    holds_read: Option<Timestamp>,
     reported: Progress,
     new_jobs: Vec<Job<'a>>,
     /// Kept until the ledger has them.
     finished_jobs: VecDeque<Finished>,
-}
-
-struct Plan {
-    rollouts: Vec<Rollout>,
-    /// The nodes that it was made for, and whether each one's host had answered.
-    nodes: Vec<(String, bool)>,
-}
-
-impl Plan {
-    fn fits(&self, snapshot: &Snapshot) -> bool {
-        self.nodes.iter().map(|(node, _)| node).eq(snapshot.nodes.keys())
-            && self.nodes.iter().all(|(node, answered)| *answered || snapshot.host(node).is_none())
-    }
 }
 
 impl<'a, W: Parts + 'a> Tenure<'a, W> {
@@ -70,10 +62,11 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             ledger: LedgerHold::new(format!("{} since {}", setup.holder, world.clock().now())),
             goal: None,
             observer: None,
-            plan: None,
+            plan: Plan::default(),
             memory: Memory::default(),
             focus: Vec::new(),
             last_look: None,
+            holds_read: None,
             reported: Progress::default(),
             new_jobs: Vec::new(),
             finished_jobs: VecDeque::new(),
@@ -101,6 +94,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                     }
                     if outage {
                         self.memory.restart_proofs();
+                        self.holds_read = None;
                         jobs.alongside(self.report_hosts()).await;
                     }
                 }
@@ -123,13 +117,14 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.absorb_jobs().await?;
 
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
-        let rollouts = self.plan.as_ref().map_or(&[][..], |plan| &plan.rollouts);
+        let rollouts = self.plan.rollouts();
         let at = Situation {
             snapshot: &snapshot,
             focus: &self.focus,
             rollouts,
             ledger: &before,
             policy: &self.setup.policy,
+            hooked: Hooked { before: self.setup.hooks.before.is_some(), after: self.setup.hooks.after.is_some() },
             now,
         };
         let Decision { ledger, actions, standing, focus } = decide(&at, &mut self.memory);
@@ -143,9 +138,14 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 Ok(if acted || before.slots != self.ledger.get().slots { Next::AtOnce } else { Next::AfterTick })
             }
             Standing::Halted => Err(Setback::Final(Outcome::Halted(self.ledger.get().failures.clone()))),
-            Standing::Finished => {
-                goal::complete(&world, &goal, &snapshot, self.ledger.get(), self.report).await?;
-                Err(Setback::Final(Outcome::Completed))
+            Standing::Finished if let Some(gap) = self.plan.gap() => Err(Setback::Outage(gap.to_string())),
+            Standing::Finished | Standing::Aborted => {
+                let (state, outcome) = match standing {
+                    Standing::Finished => (HistoryState::Completed, Outcome::Completed),
+                    _ => (HistoryState::Partial, Outcome::Aborted),
+                };
+                goal::end(&world, &goal, state, &snapshot, self.ledger.get(), self.report).await?;
+                Err(Setback::Final(outcome))
             }
         }
     }
@@ -163,7 +163,19 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 none.insert(Observer::new(distribution))
             }
         };
+        let now = self.world.clock().now();
+        if self.holds_read.is_none_or(|read| now.duration_since(read).abs() >= HOLDS_EVERY) {
+            observer.read_holds(&self.world, &snapshot).await;
+            self.holds_read = Some(now);
+        }
         observer.complete(&self.world, &mut snapshot).await;
+        snapshot.skipped.clone_from(&self.ledger.get().skipped);
+        if self.ledger.get().control == Control::Abort {
+            // They will not be upgraded now, and must not keep the others from being planned for.
+            snapshot
+                .skipped
+                .extend(snapshot.hosts.iter().filter(|(_, facts)| facts.is_err()).map(|(host, _)| host.clone()));
+        }
 
         let now = self.world.clock().now();
         if self.last_look.replace(now).is_none_or(|last| now.duration_since(last).abs() > LONG_GAP) {
@@ -176,43 +188,42 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
 
     async fn take_up_goal(&mut self, snapshot: &Snapshot) -> Result<Goal, Setback> {
         let world = self.world;
-        let version = goal::establish(&world, self.setup, self.ledger.get()).await?;
-        if version.is_complete() {
-            return Err(Setback::Final(Outcome::Completed));
+        let version = goal::establish(&world, self.setup).await?;
+        if let Some(outcome) = Outcome::of(&version) {
+            return Err(Setback::Final(outcome));
         }
         let goal = version.goal;
         self.replan(&goal, snapshot)?;
-        let rollouts = self.plan.as_ref().map_or(&[][..], |plan| &plan.rollouts);
+        let rollouts = self.plan.rollouts();
         goal::record(&world, &self.setup.cluster, &goal, snapshot, rollouts).await?;
 
-        let mut ledger = self.ledger.get().clone();
-        if ledger.goal != goal.id {
-            ledger = Ledger { goal: goal.id.clone(), backups: Vec::new(), failures: Vec::new(), ..ledger };
-        }
+        let mut ledger = self.ledger.get().clone().for_goal(&goal.id);
         ledger.retry(&self.setup.retry, world.clock().now());
         for backup in &ledger.backups {
             if world.store().has(&backup.name).await {
-                self.memory.backups_present.insert(backup.name.clone());
+                self.memory.backups.insert(backup.name.clone(), backup.info.taken_at);
             }
         }
         self.ledger.commit(world.cluster(), ledger).await?;
         Ok(self.goal.insert(goal).clone())
     }
 
+    /// A plan that cannot be brought up to date stays in use, so that the nodes in progress are not left alone.
     fn replan(&mut self, goal: &Goal, snapshot: &Snapshot) -> Result<(), Setback> {
-        let Some(observer) =
-            self.observer.as_ref().filter(|_| !self.plan.as_ref().is_some_and(|plan| plan.fits(snapshot)))
-        else {
-            return Ok(());
-        };
+        let Some(observer) = &self.observer else { return Ok(()) };
         let upgrade = Upgrade { distribution: observer.distribution(), goal };
         let sources = std::iter::once(&upgrade as &dyn Source).chain(self.setup.sources.iter().map(AsRef::as_ref));
-        let rollouts: Result<Vec<_>, _> = sources.map(|source| source.rollouts(snapshot, &self.setup.policy)).collect();
-        let rollouts = rollouts.map_err(|error| Setback::Outage(error.to_string()))?.concat();
-        self.plan = Some(Plan {
-            rollouts,
-            nodes: snapshot.nodes.keys().map(|node| (node.clone(), snapshot.host(node).is_some())).collect(),
-        });
+        let was_whole = self.plan.gap().is_none();
+        self.plan.update(sources, snapshot, &self.setup.policy);
+        // Putting nodes back takes no plan.
+        let is_aborting = self.ledger.get().control == Control::Abort && self.ledger.get().goal == goal.id;
+        match self.plan.gap() {
+            Some(gap) if self.plan.rollouts().is_empty() && !is_aborting => {
+                return Err(Setback::Outage(gap.to_string()));
+            }
+            Some(gap) if was_whole => (self.report)(Event::Warning(format!("{gap}; mend that, or `refit skip` it"))),
+            _ => {}
+        }
         Ok(())
     }
 
@@ -240,9 +251,15 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 }
                 Finished::BackedUp(backup) => {
                     goal::amend_record(&self.world, |record| add_once(&mut record.pinned, &backup.name)).await?;
-                    self.memory.backups_present.insert(backup.name.clone());
+                    // From its end, or one that takes long would be too old at once, and be taken again for ever.
+                    self.memory.backups.insert(backup.name.clone(), self.world.clock().now());
                     add_once(&mut ledger.backups, backup);
                     Event::BackedUp(backup.clone())
+                }
+                Finished::Hooked(call, result) => {
+                    self.memory.hooks.insert(call.host.clone(), (call.slot.clone(), result.clone()));
+                    self.finished_jobs.pop_front();
+                    continue;
                 }
                 Finished::Failed(failure) => {
                     add_once(&mut ledger.failures, failure);
@@ -274,10 +291,15 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                         rollout,
                     ));
                 }
+                Action::RunHook(call) => {
+                    let hooks = &self.setup.hooks;
+                    let hook = if call.slot.phase == Phase::Preparing { &hooks.before } else { &hooks.after };
+                    self.new_jobs.extend(hook.as_ref().map(|hook| jobs::hook(world, deadlines, hook, call)));
+                }
                 action => quick.push(action),
             }
         }
-        act::perform(&world, quick, observer, &mut self.memory).await
+        act::perform(&world, quick, &self.setup.policy.gates, observer, &mut self.memory).await
     }
 
     fn report_changes(&mut self, before: &Ledger) {

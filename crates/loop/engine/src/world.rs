@@ -10,6 +10,7 @@ use refit_model::{
     Digest, Snapshot,
     backup::{Backup, BackupInfo, Record},
     etcd::{EtcdEndpoint, MemberStatus},
+    gate::Objects,
     goal::ClusterVersion,
     host::{HostError, HostFacts, Probe},
     journal::Journal,
@@ -127,6 +128,10 @@ pub trait Cluster: Stored<Lease> + Stored<Ledger> + Stored<ClusterVersion> {
 
     /// Asks the API server that listens at `address` and `port` as seen from `host`, past any load balancer.
     async fn ask_api_server(&self, host: &str, address: &str, port: u16) -> Result<ApiServer, String>;
+
+    /// The objects that a gate names, whole, and at least as new as this call. A resource that the cluster does not
+    /// serve is refused by name.
+    async fn read_objects(&self, objects: &Objects) -> Result<Vec<serde_json::Value>, ReadError>;
 
     /// Makes the cluster serve ClusterVersions. Safe to repeat.
     async fn install(&self) -> Write;

@@ -7,14 +7,14 @@ use refit_distro::{Distribution, TargetEtcd};
 use refit_model::{
     Snapshot, Version,
     finding::{Family, Finding, Severity, Waiver},
-    goal::Release,
+    goal::{Choices, Release},
     host::HostFacts,
     ledger::Ledger,
     node::Node,
     policy::Policy,
 };
 use report::Report;
-pub use rules::RULES;
+pub use rules::{ETCD_DOWNGRADE, RULES};
 
 /// An upgrade that is about to start, or to go on.
 #[derive(Clone, Copy)]
@@ -22,6 +22,7 @@ pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
     pub distribution: &'a dyn Distribution,
     pub target: &'a Version,
+    pub choices: &'a Choices,
     /// `None` before the artifacts are fetched.
     pub release: Option<&'a Release>,
     pub policy: &'a Policy,
@@ -33,7 +34,10 @@ impl Context<'_> {
     /// The nodes that the upgrade has yet to change.
     fn nodes_to_upgrade(&self) -> impl Iterator<Item = &Node> {
         let nodes = self.snapshot.nodes.values().map(AsRef::as_ref);
-        nodes.filter(|node: &&Node| node.os != "windows" && (node.is_control_plane() || self.is_behind(node)))
+        nodes.filter(|node: &&Node| {
+            node.os != "windows"
+                && (node.is_control_plane() || self.is_behind(node) && !self.snapshot.skipped.contains(&node.name))
+        })
     }
 
     /// Those of them whose hosts answered.
@@ -41,9 +45,15 @@ impl Context<'_> {
         self.nodes_to_upgrade().filter_map(|node| Some((node.name.as_str(), self.snapshot.host(&node.name)?)))
     }
 
-    /// `None` if it is not known, or the control plane does not move on.
+    fn etcd_versions(&self) -> impl Iterator<Item = &Version> {
+        self.snapshot.etcd.iter().flat_map(|etcd| etcd.answers()).map(|(_, member)| &member.version)
+    }
+
+    /// `None` if it is not known, or etcd stays as it is.
     fn etcd_to_install(&self) -> Option<TargetEtcd> {
-        self.distribution.control_plane_version(self.snapshot).filter(|running| running < self.target)?;
+        self.distribution
+            .control_plane_version(self.snapshot)
+            .filter(|running| running < self.target && !self.choices.keep_etcd)?;
         self.distribution.target_etcd(self.snapshot, self.target)
     }
 

@@ -4,14 +4,17 @@ mod detect;
 pub mod kubeadm;
 pub mod releases;
 
+use std::collections::BTreeMap;
+
 pub use detect::{Unsupported, detect};
 use refit_model::{
     Snapshot, Version,
     etcd::EtcdEndpoint,
-    goal::Goal,
-    host::{HostFacts, Probe},
+    goal::{Choices, Goal},
+    host::{HostFacts, Probe, Program},
     policy::Policy,
     rollout::Rollout,
+    step::{Trial, TrialOutput},
 };
 
 pub trait Distribution: Sync {
@@ -20,8 +23,8 @@ pub trait Distribution: Sync {
     /// What to ask each host.
     fn probe(&self) -> Probe;
 
-    /// The programs without which a host cannot be upgraded. Others of the probe are replaced only where they exist.
-    fn required_programs(&self) -> &'static [&'static str];
+    /// The programs that an upgrade replaces on this host, by name, or why it cannot be upgraded.
+    fn programs<'a>(&self, host: &'a HostFacts) -> Result<BTreeMap<&'static str, &'a Program>, String>;
 
     /// The address and port of this host's own API server, as the host sees them.
     fn api_server(&self, host: &HostFacts) -> Option<(String, u16)>;
@@ -37,8 +40,23 @@ pub trait Distribution: Sync {
     /// The etcd that an upgrade to `target` would run. `None` if that is not known.
     fn target_etcd(&self, snapshot: &Snapshot, target: &Version) -> Option<TargetEtcd>;
 
+    /// Adds what the cluster needs to what a person has `asked` for, or says why that cannot be done.
+    fn choices(&self, asked: Choices, snapshot: &Snapshot, target: &Version) -> Result<Choices, String>;
+
+    /// A host, and a trial on it that shows which files the goal would rewrite.
+    fn preview(&self, goal: &Goal, snapshot: &Snapshot) -> Option<(String, Trial)>;
+
+    fn previewed_changes(&self, output: &TrialOutput) -> Vec<FileChange>;
+
     /// The same goal gives the same rollouts and step ids at any point of the upgrade.
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileChange {
+    pub path: String,
+    pub old: String,
+    pub new: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -48,6 +48,7 @@ pub struct Record {
     pub format: Format<1>,
     pub cluster: ClusterIdentity,
     pub goal: Goal,
+    /// Or aborted: nothing is left to follow or to continue.
     pub completed: bool,
     /// By node name, as they were when the goal was set.
     pub hosts: BTreeMap<String, RecordedHost>,

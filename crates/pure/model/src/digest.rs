@@ -2,7 +2,7 @@
 
 use std::{fmt, io, str::FromStr};
 
-use sha2::{Digest as _, Sha256};
+use ring::digest::{Context, SHA256};
 
 /// Shown and stored as 64 lower-case hex digits, which makes it safe as a file name and in a command.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -14,18 +14,52 @@ pub struct InvalidDigest;
 
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(Sha256::digest(bytes).into())
+        let mut hasher = Hasher::default();
+        hasher.update(bytes);
+        hasher.finish()
     }
 
     pub fn of_reader(reader: impl io::Read) -> io::Result<Self> {
-        let mut hasher = Sha256::new();
+        let mut hasher = Hasher::default();
         io::copy(&mut io::BufReader::with_capacity(1 << 18, reader), &mut hasher)?;
-        Ok(Self(hasher.finalize().into()))
+        Ok(hasher.finish())
     }
 
     /// Enough digits to tell two apart by eye.
     pub fn short(&self) -> String {
         self.to_string().chars().take(12).collect()
+    }
+}
+
+/// ring's, which on a processor without SHA instructions is much faster than portable code.
+#[derive(Clone)]
+pub struct Hasher(Context);
+
+impl Default for Hasher {
+    fn default() -> Self {
+        Self(Context::new(&SHA256))
+    }
+}
+
+impl Hasher {
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn finish(self) -> Digest {
+        let digest = self.0.finish();
+        Digest(std::array::from_fn(|index| digest.as_ref()[index]))
+    }
+}
+
+impl io::Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

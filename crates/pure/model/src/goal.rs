@@ -16,11 +16,32 @@ pub struct Goal {
     /// The releases on the way, each at most one minor after the one before.
     pub hops: Vec<Release>,
     pub waivers: Vec<Waiver>,
+    pub choices: Choices,
+    /// The flags for hooks and gates that it began with. Their values stay on the machine that has them.
+    pub safeguards: Vec<String>,
+}
+
+/// How the distribution is to go about it. Frozen with the goal, so that every node is treated alike, whoever
+/// continues the upgrade and with whatever flags.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Choices {
+    /// Leave the running etcd as it is.
+    pub keep_etcd: bool,
+    /// The patch that every etcd member gets first, where the next minor needs that.
+    pub etcd_stop: Option<Version>,
+    /// A folder of kubeadm patches, on the nodes.
+    pub kubeadm_patches: Option<String>,
+    /// A kubeadm `UpgradeConfiguration`, as JSON.
+    pub kubeadm_config: Option<String>,
+    /// Phases for kubeadm to skip: those asked for, and the add-ons that the cluster has removed.
+    pub kubeadm_skip_phases: Vec<String>,
 }
 
 impl Goal {
     pub fn new(from: Version, hops: Vec<Release>, waivers: Vec<Waiver>, now: Timestamp) -> Self {
-        Self { format: Format, id: now.strftime("upgrade-%Y%m%dT%H%M%SZ").to_string(), from, hops, waivers }
+        let id = now.strftime("upgrade-%Y%m%dT%H%M%SZ").to_string();
+        Self { format: Format, id, from, hops, waivers, choices: Choices::default(), safeguards: Vec::new() }
     }
 
     pub fn target(&self) -> &Version {
@@ -111,14 +132,20 @@ impl ClusterVersion {
         Self { goal, history: std::iter::once(entry).chain(earlier).take(Self::HISTORY_LIMIT).collect() }
     }
 
-    pub fn complete(&mut self, now: Timestamp) {
+    /// An aborted upgrade stays `Partial`, as on OpenShift.
+    pub fn end(&mut self, state: HistoryState, now: Timestamp) {
         if let Some(entry) = self.history.first_mut() {
-            entry.state = HistoryState::Completed;
+            entry.state = state;
             entry.completion_time = Some(now);
         }
     }
 
     pub fn is_complete(&self) -> bool {
         self.history.first().is_some_and(|entry| entry.state == HistoryState::Completed)
+    }
+
+    /// Completed or aborted.
+    pub fn is_over(&self) -> bool {
+        self.history.first().is_some_and(|entry| entry.completion_time.is_some())
     }
 }

@@ -14,6 +14,8 @@ pub struct Probe {
     pub programs: Vec<String>,
     /// Static pod manifests, whose command-line flags are wanted.
     pub manifests: Vec<String>,
+    /// Small text files, whose content is wanted. It may be secret.
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,7 +30,11 @@ pub struct HostFacts {
     pub programs: BTreeMap<String, Program>,
     /// Those that exist, by path.
     pub manifests: BTreeMap<String, StaticPod>,
+    /// Those that exist, by path.
+    pub files: BTreeMap<String, String>,
     pub journal: Journal,
+    /// Whether the file `hold` exists in [`STATE_DIR`]: a pause that was asked for while the API was down.
+    pub held: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

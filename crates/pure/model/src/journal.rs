@@ -68,7 +68,7 @@ impl Journal {
 impl Entry {
     /// What an active step is doing, for people.
     pub fn activity(&self) -> String {
-        match (self.state, self.step.ops.get(self.applied)) {
+        match (self.state, self.step.ops.iter().skip(self.applied).find(|op| !op.is_staged_only())) {
             (StepState::Reverting, _) => "reverting".to_owned(),
             (_, Some(op)) => op.to_string(),
             (_, None) => "committing".to_owned(),

@@ -1,11 +1,14 @@
 //! Who works on which node. One object in the cluster, changed only by compare-and-swap.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, backup::Backup, pod::Controller, progress::Progress};
+use crate::{Format, backup::Backup, control::Control, pod::Controller, progress::Progress};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,12 +20,15 @@ pub struct Ledger {
     pub engine: String,
     /// Raised by every write, so that none is a no-op and each one shuts out those still under way.
     pub serial: u64,
-    /// The id of the goal that the backups, failures and progress belong to.
+    /// The id of the goal that all below but the slots belongs to.
     pub goal: String,
     /// By host. A slot is freed by an observed outcome, never by time.
     pub slots: BTreeMap<String, Slot>,
     pub backups: Vec<Backup>,
     pub failures: Vec<Failure>,
+    pub control: Control,
+    /// Nodes that a person has taken out of the upgrade.
+    pub skipped: BTreeSet<String>,
     /// For `refit status`. Nothing is decided from it.
     pub progress: Progress,
 }
@@ -54,6 +60,8 @@ pub struct Evicted {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
+    /// The hook before the node runs. There is no such phase without one.
+    Preparing,
     /// Left for `Applying` once the node is empty, or for `PuttingBack` if it will not be.
     Draining,
     /// The host may have the order. Left only on the word of its journal.
@@ -69,6 +77,7 @@ pub enum Phase {
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
+            Self::Preparing => "preparing",
             Self::Draining => "draining",
             Self::Applying => "applying",
             Self::Proving => "proving",
@@ -95,6 +104,7 @@ pub enum FailureKind {
     Backup,
     /// No node could start in time.
     CannotStart,
+    BeforeHook,
     /// The only kind that does not halt its rollout: the node is put back, and the others go on.
     WouldNotDrain,
     /// The step failed and the host undid it.
@@ -106,6 +116,7 @@ pub enum FailureKind {
     Unproven,
     WorkloadsUnavailable,
     StillCordoned,
+    AfterHook,
 }
 
 impl Failure {
@@ -116,7 +127,7 @@ impl Failure {
     /// Whether its node keeps its slot and is left as it is, for a person to look at.
     pub fn parks(&self) -> bool {
         use FailureKind::*;
-        matches!(self.kind, Stalled | OutcomeUnknown | Unproven | WorkloadsUnavailable | StillCordoned)
+        matches!(self.kind, Stalled | OutcomeUnknown | Unproven | WorkloadsUnavailable | StillCordoned | AfterHook)
     }
 }
 
@@ -126,6 +137,8 @@ impl fmt::Display for Failure {
             FailureKind::Staging => "could not be staged",
             FailureKind::Backup => "has no backup",
             FailureKind::CannotStart => "could not start a node",
+            FailureKind::BeforeHook => "failed its --before-node hook",
+            FailureKind::AfterHook => "failed its --after-node hook",
             FailureKind::WouldNotDrain => "would not drain",
             FailureKind::Reverted | FailureKind::Stalled => "failed its step",
             FailureKind::OutcomeUnknown => "has not reported the end of its step",
@@ -138,12 +151,22 @@ impl fmt::Display for Failure {
 }
 
 impl Ledger {
+    /// The ledger as another goal finds it.
+    pub fn for_goal(self, goal: &str) -> Self {
+        if self.goal == goal {
+            return self;
+        }
+        let Self { epoch, engine, serial, slots, .. } = self;
+        Self { epoch, engine, serial, slots, goal: goal.to_owned(), ..Self::default() }
+    }
+
     pub fn failures_of(&self, host: &str) -> impl Iterator<Item = &Failure> {
         self.failures.iter().filter(move |failure| failure.host.as_deref() == Some(host))
     }
 
+    /// An abort leaves no node so.
     pub fn is_parked(&self, host: &str) -> bool {
-        self.failures_of(host).any(Failure::parks)
+        self.control != Control::Abort && self.failures_of(host).any(Failure::parks)
     }
 
     /// Forgets those failures, so that the work behind them is tried again.
@@ -164,4 +187,13 @@ pub struct Lease {
     pub holder: Option<String>,
     pub renewed: Timestamp,
     pub duration_seconds: u32,
+}
+
+impl Lease {
+    /// For people. It trusts the holder's clock, which engines among themselves do not.
+    pub fn current_holder(&self, now: Timestamp) -> Option<&str> {
+        self.holder
+            .as_deref()
+            .filter(|_| now.duration_since(self.renewed).as_secs() <= i64::from(self.duration_seconds))
+    }
 }

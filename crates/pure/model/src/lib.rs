@@ -8,10 +8,12 @@
 //! ```
 
 pub mod backup;
+pub mod control;
 pub mod digest;
 pub mod etcd;
 pub mod finding;
 pub mod format;
+pub mod gate;
 pub mod goal;
 pub mod host;
 pub mod journal;

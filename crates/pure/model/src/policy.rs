@@ -4,15 +4,19 @@ use std::{fmt, str::FromStr};
 
 use jiff::SignedDuration;
 
+use crate::gate::Gate;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
     /// For workers. The control plane always goes one node at a time.
     pub max_unavailable: Unavailable,
     pub drain: DrainPolicy,
-    /// How long a node's proof must hold without a break. Control-plane nodes hold it twice as long.
+    /// How long a node's proof must hold without a break. Twice as long after a control-plane kubelet restarts.
     pub settle: SignedDuration,
     /// A control-plane node starts only after a backup younger than this.
     pub backup_max_age: SignedDuration,
+    /// All must be open before each node starts.
+    pub gates: Vec<Gate>,
     pub deadlines: Deadlines,
 }
 
@@ -23,6 +27,7 @@ impl Default for Policy {
             drain: DrainPolicy::default(),
             settle: SignedDuration::from_secs(5),
             backup_max_age: SignedDuration::from_mins(30),
+            gates: Vec::new(),
             deadlines: Deadlines::default(),
         }
     }
@@ -43,6 +48,9 @@ pub struct Deadlines {
     pub backup: SignedDuration,
     /// With nothing in progress, waiting until a next node may start.
     pub start: SignedDuration,
+    /// The same, where a gate is what it waits for.
+    pub gate: SignedDuration,
+    pub hook: SignedDuration,
     pub drain: SignedDuration,
     /// A step on its host.
     pub step: SignedDuration,
@@ -61,6 +69,9 @@ impl Default for Deadlines {
             stage: minutes(30),
             backup: minutes(30),
             start: minutes(10),
+            // Storage may have terabytes to rebuild.
+            gate: minutes(120),
+            hook: minutes(10),
             drain: minutes(10),
             // kubeadm allows each of four static pods five minutes.
             step: minutes(30),

@@ -42,38 +42,101 @@ pub struct NodeProgress {
 pub enum Wait {
     // Before a node starts.
     Halted,
-    After { rollout: String },
-    Staging { hosts: usize },
+    /// `held_on` names a host that was told so directly, while the API was down.
+    Paused {
+        held_on: Option<String>,
+    },
+    Aborting,
+    After {
+        rollout: String,
+    },
+    Staging {
+        hosts: usize,
+    },
     Backup,
-    Budget { out: Vec<String>, limit: usize },
-    ControlPlane { problem: String },
-    Skew { problem: String },
+    Budget {
+        out: Vec<String>,
+        limit: usize,
+    },
+    ControlPlane {
+        problem: String,
+    },
+    Skew {
+        problem: String,
+    },
+
+    /// `None` until it has been asked.
+    Gate {
+        problem: Option<String>,
+    },
+
+    // Before and after it.
+    Hook,
 
     // While it drains.
-    Cordon { error: Option<String> },
-    DisruptionBudget { pod: ObjectName, budget: ObjectName, healthy: u32, needed: u32 },
-    EvictionRefused { pod: ObjectName, message: String },
-    PodsLeaving { pod: ObjectName, others: usize },
+    Cordon {
+        error: Option<String>,
+    },
+    DisruptionBudget {
+        pod: ObjectName,
+        budget: ObjectName,
+        healthy: u32,
+        needed: u32,
+    },
+    EvictionRefused {
+        pod: ObjectName,
+        message: String,
+    },
+    PodsLeaving {
+        pod: ObjectName,
+        others: usize,
+    },
 
     // While its step runs.
-    Step { activity: String },
-    Host { error: String },
+    Step {
+        activity: String,
+    },
+    Host {
+        error: String,
+    },
 
     // Afterwards.
-    NodeReady { message: String },
-    KubeletVersion { wanted: Version },
-    ApiServer { problem: String },
-    Etcd { problem: String },
-    PodReady { pod: ObjectName },
+    NodeReady {
+        message: String,
+    },
+    KubeletVersion {
+        wanted: Version,
+    },
+    ApiServer {
+        problem: String,
+    },
+    Etcd {
+        problem: String,
+    },
+    PodReady {
+        pod: ObjectName,
+    },
     Settling,
-    Uncordon { error: Option<String> },
-    Workload { workload: Controller, available: u32, wanted: u32 },
+    Uncordon {
+        error: Option<String>,
+    },
+    Workload {
+        workload: Controller,
+        available: u32,
+        wanted: u32,
+    },
 }
 
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Halted => write!(f, "halted"),
+            Self::Paused { held_on: None } => write!(f, "paused until `refit resume`"),
+            Self::Paused { held_on: Some(host) } => write!(f, "paused by a hold on {host} until `refit resume`"),
+            Self::Aborting => write!(f, "aborting"),
+            Self::Gate { problem: None } => write!(f, "checking the conditions for the next node"),
+            Self::Gate { problem: Some(problem) } => f.write_str(problem),
+            Self::Hook => write!(f, "running the hook"),
             Self::After { rollout } => write!(f, "comes after {rollout}"),
             Self::Staging { hosts } => write!(f, "staging artifacts ({hosts} to go)"),
             Self::Backup => write!(f, "taking a backup"),

@@ -1,6 +1,9 @@
 //! Everything known about a cluster at one moment.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     Version,
@@ -29,6 +32,8 @@ pub struct Snapshot {
     pub etcd: Option<EtcdView>,
     /// By node name. A host that was not probed has no entry.
     pub hosts: BTreeMap<String, Result<Arc<HostFacts>, HostError>>,
+    /// The nodes that a person has taken out of the upgrade. They still count in the skew and in the budget.
+    pub skipped: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

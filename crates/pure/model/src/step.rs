@@ -1,10 +1,14 @@
 //! Work on one host: a closed list of operations, and the requests that carry them there.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, journal::Journal};
+use crate::{Digest, Version, journal::Journal};
+
+/// In a program's arguments, and in a [`Trial`]'s paths, this stands for a private folder that holds
+/// its `files`, and is removed afterwards.
+pub const SCRATCH: &str = "{scratch}";
 
 /// Runs on its host as a whole, under the journal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +25,11 @@ pub struct Step {
 pub enum Op {
     /// Swaps an existing file atomically, keeping its owner, mode and xattrs, and the old file for undo.
     ReplaceFile { path: String, content: Digest },
+    /// Replaces text that an existing file holds exactly once, as atomically. Done already if it holds `to` instead.
+    EditFile { path: String, from: String, to: String },
+    /// Moves installed packages to the newest revision of `version`, and their repository to its minor. Staging
+    /// caches the new packages and the old, so neither apply nor undo needs the network. Holds stay as they were.
+    InstallPackages { names: Vec<String>, version: Version },
     /// Loads an image archive into the container runtime. Staging does all of it.
     ImportImage { name: String, archive: Digest },
     /// Pulls those images that the runtime lacks. Staging does all of it, after every import.
@@ -28,12 +37,58 @@ pub enum Op {
     /// Runs a program that is safe to run again. No shell is involved.
     Run {
         argv: Vec<String>,
+        /// Content by file name, put in [`SCRATCH`].
+        files: BTreeMap<String, String>,
         undo: Undo,
         /// A failure this soon after the first try is taken for a passing one, and the program runs again.
         retry_within_seconds: u64,
     },
     /// Restarts a unit and sees it stay up. Undo restarts it again, once all else is back.
     RestartUnit { unit: String },
+    /// The step's own proof: `GET path` on a loopback port must come to answer 200, with `text` in the body.
+    Expect { what: String, port: u16, path: String, text: String, within_seconds: u64 },
+}
+
+/// A program of the target release, which is run before it is installed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum NewProgram {
+    Blob(Digest),
+    /// The file at `path` in the newest revision of that package's `version`.
+    Packaged {
+        package: String,
+        version: Version,
+        path: String,
+    },
+}
+
+impl NewProgram {
+    pub fn blob(&self) -> Option<Digest> {
+        match self {
+            Self::Blob(digest) => Some(*digest),
+            Self::Packaged { .. } => None,
+        }
+    }
+}
+
+/// Asks a new program what it would do. It runs from a temporary folder, and nothing of it stays on the host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub program: NewProgram,
+    pub args: Vec<String>,
+    /// Folders that it would litter. It sees empty ones of its own in their place.
+    pub hidden: Vec<String>,
+    /// Content by file name, put in [`SCRATCH`].
+    pub files: BTreeMap<String, String>,
+    /// Text files to read once it has ended. A folder stands for every file below it.
+    pub read: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TrialOutput {
+    pub stdout: String,
+    /// Those that exist, by path, with [`SCRATCH`] left in it.
+    pub files: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,7 +97,7 @@ pub enum Images {
     Named(Vec<String>),
     /// Those that a staged program prints, one to a line, when it is given `input`.
     ListedBy {
-        program: Digest,
+        program: NewProgram,
         args: Vec<String>,
         input: String,
     },
@@ -61,11 +116,17 @@ impl Step {
     /// The artifacts that must be on the host.
     pub fn blobs(&self) -> impl Iterator<Item = Digest> {
         self.ops.iter().filter_map(|op| match op {
-            Op::ReplaceFile { content: blob, .. }
-            | Op::ImportImage { archive: blob, .. }
-            | Op::PullImages { images: Images::ListedBy { program: blob, .. } } => Some(*blob),
-            Op::PullImages { .. } | Op::Run { .. } | Op::RestartUnit { .. } => None,
+            Op::ReplaceFile { content: blob, .. } | Op::ImportImage { archive: blob, .. } => Some(*blob),
+            Op::PullImages { images: Images::ListedBy { program, .. } } => program.blob(),
+            _ => None,
         })
+    }
+}
+
+impl Op {
+    /// Whether staging does all of it, and leaves nothing to apply.
+    pub fn is_staged_only(&self) -> bool {
+        matches!(self, Self::ImportImage { .. } | Self::PullImages { .. })
     }
 }
 
@@ -73,6 +134,9 @@ impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ReplaceFile { path, .. } => write!(f, "replace {path}"),
+            Self::EditFile { path, to, .. } => write!(f, "put {to} in {path}"),
+            Self::InstallPackages { names, version } => write!(f, "install {} {version}", names.join(" and ")),
+            Self::Expect { what, .. } => write!(f, "await {what}"),
             Self::ImportImage { name, .. } => write!(f, "import {name}"),
             Self::PullImages { .. } => write!(f, "pull missing images"),
             Self::Run { argv, .. } => {
@@ -106,11 +170,12 @@ pub enum Request {
     Missing {
         blobs: Vec<Digest>,
     },
-    /// Verifies the blobs, and does every operation's staging.
+    /// Does every operation's staging. `Missing` and `receive` have verified the blobs.
     Stage {
         steps: Vec<Step>,
     },
     Start(Order),
+    Try(Trial),
     /// Removes staged blobs, and the journal entries and kept files of finished steps.
     Tidy {
         blobs: Vec<Digest>,
@@ -125,6 +190,7 @@ pub enum Reply {
     Done,
     Missing { blobs: Vec<Digest> },
     Started { journal: Journal },
+    Tried(TrialOutput),
     Fenced { epoch: u64 },
     Failed { error: String },
 }

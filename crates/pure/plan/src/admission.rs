@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use refit_model::{
     ledger::{Ledger, Phase, Slot},
     progress::Wait,
-    rollout::{Disruption, Rollout, Target},
+    rollout::{Rollout, Target},
 };
 
-use crate::{Action, Memory, Situation, gates, proof::failing_node_pods, situation::journal_entry};
+use crate::{Action, Memory, Situation, gates, proof::failing_node_pods, situation::journal_entry, slot::first_phase};
 
 /// A wait names this many of the nodes that use up the budget, which keeps the ledger small.
 const NAMED_NODES: usize = 50;
@@ -51,8 +51,10 @@ impl<'a> Admission<'a> {
                 first_wait.get_or_insert_with(|| self.budget_wait());
             } else if let Some(wait) = gates::control_plane(&target.host, self.at.snapshot, ledger) {
                 first_wait.get_or_insert(wait);
-            } else if let Some(label) = self.missing_backup(rollout) {
-                actions.push(Action::Backup { label: label.to_owned(), rollout: rollout.name.clone() });
+            } else if let Some(wait) = self.closed_gate(actions) {
+                return Some(wait);
+            } else if let Some(backup) = gates::backup(rollout, self.at, self.memory) {
+                actions.push(backup);
                 return Some(Wait::Backup);
             } else {
                 ledger.slots.insert(target.host.clone(), self.slot(rollout, target));
@@ -84,23 +86,22 @@ impl<'a> Admission<'a> {
         Wait::Budget { out, limit: self.limit }
     }
 
-    fn missing_backup<'r>(&self, rollout: &'r Rollout) -> Option<&'r str> {
-        let label = rollout.backup.as_deref()?;
-        let recent = self.at.ledger.backups.iter().any(|backup| {
-            backup.info.label == label
-                && self.memory.backups_present.contains(&backup.name)
-                && self.at.now.duration_since(backup.info.taken_at) <= self.at.policy.backup_max_age
-        });
-        (!recent).then_some(label)
+    /// Gates may list many objects, so they are read only while a node could otherwise start.
+    fn closed_gate(&self, actions: &mut Vec<Action>) -> Option<Wait> {
+        self.at.policy.gates.first()?;
+        if !actions.contains(&Action::CheckGates) {
+            actions.push(Action::CheckGates);
+        }
+        match &self.memory.gates {
+            Some(Ok(())) => None,
+            answer => Some(Wait::Gate { problem: answer.clone().and_then(Result::err) }),
+        }
     }
 
     fn slot(&self, rollout: &Rollout, target: &Target) -> Slot {
         Slot {
             rollout: rollout.name.clone(),
-            phase: match target.disruption {
-                Disruption::Drain => Phase::Draining,
-                Disruption::Restart => Phase::Applying,
-            },
+            phase: if self.at.hooked.before { Phase::Preparing } else { first_phase(target) },
             since: self.at.now,
             attempt: journal_entry(self.at.snapshot, target).map_or(1, |entry| entry.attempt.saturating_add(1)),
             newest_pod: None,

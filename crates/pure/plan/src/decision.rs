@@ -1,7 +1,7 @@
 //! What the scheduler answers.
 
 use refit_model::{
-    ledger::Ledger,
+    ledger::{Ledger, Slot},
     node::Node,
     pod::Pod,
     step::{Order, Step},
@@ -20,7 +20,10 @@ pub struct Decision {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Working,
+    /// All is done, but on the nodes that were skipped.
     Finished,
+    /// An abort was asked for, and no node is in progress any more.
+    Aborted,
     /// Work is left, and none of it can go on. The ledger's failures say why.
     Halted,
 }
@@ -37,6 +40,8 @@ pub enum Action {
         label: String,
         rollout: String,
     },
+    CheckGates,
+    RunHook(HookCall),
     Cordon {
         node: Node,
         claim: String,
@@ -55,4 +60,12 @@ pub enum Action {
     Uncordon {
         node: Node,
     },
+}
+
+/// Runs at least once: a crash before its result is stored runs it again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookCall {
+    pub host: String,
+    /// Its phase tells which hook: `Preparing` the one before the node, and else the one after.
+    pub slot: Slot,
 }

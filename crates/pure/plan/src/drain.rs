@@ -33,6 +33,10 @@ pub(crate) fn next(
     availability: &Availability<'_>,
     memory: &Memory,
 ) -> Drain {
+    // Someone has uncordoned it since, and the pods that came meanwhile came by right.
+    if !node.unschedulable && slot.newest_pod.is_some() {
+        return Drain::Record(Slot { newest_pod: None, ..slot.clone() });
+    }
     let mut leaving = Vec::new();
     for pod in at.snapshot.pods_on(&node.name).filter(|pod| slot.newest_pod.is_none_or(|newest| pod.created <= newest))
     {

@@ -1,7 +1,14 @@
 //! What must hold of the rest of the cluster before a node is touched.
 
 use refit_distro::releases::kubelet_lag_allowed;
-use refit_model::{Snapshot, ledger::Ledger, progress::Wait, rollout::Proof};
+use refit_model::{
+    Snapshot,
+    ledger::Ledger,
+    progress::Wait,
+    rollout::{Proof, Rollout},
+};
+
+use crate::{Action, Memory, Situation};
 
 /// Why the API server on `host` is not serving, if it is not.
 pub(crate) fn api_server_problem(host: &str, snapshot: &Snapshot) -> Option<String> {
@@ -11,6 +18,11 @@ pub(crate) fn api_server_problem(host: &str, snapshot: &Snapshot) -> Option<Stri
         Some(Err(error)) => Some(format!("the API server on {host} does not answer: {error}")),
         None => Some(format!("the API server on {host} was not asked")),
     }
+}
+
+/// etcd comes first, since its loss takes the API server beside it along.
+fn server_problem(host: &str, snapshot: &Snapshot) -> Option<String> {
+    snapshot.etcd.as_ref().and_then(|etcd| etcd.member_problem(host)).or_else(|| api_server_problem(host, snapshot))
 }
 
 /// Holds back a control-plane node unless the whole control plane is well, so that two are never down at once.
@@ -32,13 +44,20 @@ pub(crate) fn rest_of_control_plane(host: &str, snapshot: &Snapshot, ledger: &Le
         let name = &other.name;
         if ledger.slots.contains_key(name) {
             Some(format!("{name} is in progress"))
-        } else if !other.ready {
-            Some(format!("{name} is not Ready"))
         } else {
-            api_server_problem(name, snapshot).or_else(|| snapshot.etcd.as_ref()?.member_problem(name))
+            server_problem(name, snapshot).or_else(|| (!other.ready).then(|| format!("{name} is not Ready")))
         }
     })?;
     Some(Wait::ControlPlane { problem })
+}
+
+/// Asks for the rollout's backup, unless this engine has a recent one.
+pub(crate) fn backup(rollout: &Rollout, at: &Situation<'_>, memory: &Memory) -> Option<Action> {
+    let label = rollout.backup.as_ref()?;
+    let of_label = at.ledger.backups.iter().filter(|backup| backup.info.label == *label);
+    let latest = of_label.filter_map(|backup| memory.backups.get(&backup.name)).max();
+    let is_recent = latest.is_some_and(|taken| at.now.duration_since(*taken) <= at.policy.backup_max_age);
+    (!is_recent).then(|| Action::Backup { label: label.clone(), rollout: rollout.name.clone() })
 }
 
 /// Holds back a rollout whose versions would break the skew policy, judged on what every node reports.
@@ -46,11 +65,15 @@ pub(crate) fn skew(proof: &Proof, snapshot: &Snapshot) -> Option<Wait> {
     proof.api_server.as_ref().or(proof.kubelet.as_ref())?;
     let silent = snapshot.control_plane().find(|node| !matches!(snapshot.api_servers.get(&node.name), Some(Ok(_))));
     if let Some(node) = silent {
-        return api_server_problem(&node.name, snapshot).map(|problem| Wait::ControlPlane { problem });
+        return server_problem(&node.name, snapshot).map(|problem| Wait::ControlPlane { problem });
     }
 
     let (oldest_host, oldest) = snapshot.api_server_versions().min_by_key(|(_, version)| *version)?;
+    let (newest_host, newest) = snapshot.api_server_versions().max_by_key(|(_, version)| *version)?;
     let problem = match proof {
+        Proof { api_server: Some(wanted), .. } if wanted.core() < newest.core() => {
+            format!("the API server on {newest_host} is at {newest}, so {wanted} would be a downgrade")
+        }
         Proof { api_server: Some(wanted), .. } if wanted.minors_ahead_of(oldest) > 1 => {
             format!("the API server on {oldest_host} is at {oldest}, more than a minor behind {wanted}")
         }

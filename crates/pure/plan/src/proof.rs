@@ -23,7 +23,17 @@ pub(crate) fn missing(node: &Node, proof: &Proof, slot: &Slot, snapshot: &Snapsh
     {
         return Some(wait);
     }
-    let (_, pod) = failing_node_pods(&node.name, snapshot).find(|(key, _)| !slot.already_failing.contains(key))?;
+    unready_pod(&node.name, slot, snapshot, |pod| !pod.mirror)
+}
+
+/// A static pod that is not Ready. Their probes start late, so they need only be Ready by the end of the settling.
+pub(crate) fn unready_static_pod(node: &str, slot: &Slot, snapshot: &Snapshot) -> Option<Wait> {
+    unready_pod(node, slot, snapshot, |pod| pod.mirror)
+}
+
+fn unready_pod(node: &str, slot: &Slot, snapshot: &Snapshot, counts: fn(&Pod) -> bool) -> Option<Wait> {
+    let (_, pod) =
+        failing_node_pods(node, snapshot).find(|(key, pod)| counts(pod) && !slot.already_failing.contains(key))?;
     Some(Wait::PodReady { pod: pod.name.clone() })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use refit_model::{
+    control::Control,
     ledger::{Failure, FailureKind, Ledger},
     progress::{NodeProgress, Progress, RolloutProgress, Wait},
     rollout::{Rollout, Target},
@@ -29,6 +30,7 @@ pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
     let backlogs = backlogs(at, &draft.ledger);
     let staging = draft.stage(&backlogs, memory);
     draft.admit(&backlogs, staging, memory);
+    memory.gates = None;
     let standing = draft.standing(&backlogs, memory);
 
     let Draft { mut ledger, actions, progress, .. } = draft;
@@ -44,6 +46,8 @@ pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
 struct Backlog<'a> {
     rollout: &'a Rollout,
     undone: usize,
+    /// How many of the undone targets a person has given up on.
+    skipped: usize,
     /// The undone targets that have not started, and that no failure has set aside.
     waiting: Vec<&'a Target>,
     halted: bool,
@@ -64,13 +68,15 @@ fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
         let mut waiting: Vec<_> =
             rollout.targets.iter().filter(|target| !is_done(rollout, target, at.snapshot, at.ledger)).collect();
         let undone = waiting.len();
+        waiting.retain(|target| !at.ledger.skipped.contains(&target.host));
+        let skipped = undone - waiting.len();
         waiting.retain(|target| {
             !set_aside.contains(target.host.as_str()) && !holds_slot(at.ledger, &target.host, rollout)
         });
 
         // Nodes go on past one that would not drain. The control plane never does, since that would widen the skew.
         let has_ended = |earlier: &Backlog<'_>| match rollout.backup {
-            Some(_) => earlier.undone == 0,
+            Some(_) => earlier.undone == earlier.skipped,
             None => {
                 earlier.waiting.is_empty() && !at.ledger.slots.values().any(|slot| slot.rollout == earlier.rollout.name)
             }
@@ -79,7 +85,7 @@ fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
         let behind = earlier().find(|earlier| earlier.behind.is_some() || !has_ended(earlier));
         let behind = behind.map(|earlier| earlier.rollout.name.as_str());
         let halted = is_halted(&rollout.name, next) || earlier().any(|earlier| earlier.halted);
-        backlogs.push(Backlog { rollout, undone, waiting, halted, behind });
+        backlogs.push(Backlog { rollout, undone, skipped, waiting, halted, behind });
     }
     backlogs
 }
@@ -117,8 +123,8 @@ impl<'a> Draft<'a> {
                 Some(node) => {
                     let rollout = at.rollouts.iter().find(|rollout| rollout.name == slot.rollout);
                     let work = rollout.and_then(|rollout| Some((rollout, rollout.target(host)?)));
-                    let halted = is_halted(&slot.rollout, at.ledger);
-                    Some(Holder { node, slot, work, halted, at, availability }.next(memory))
+                    let stopping = is_halted(&slot.rollout, at.ledger) || at.brake().is_some();
+                    Some(Holder { node, slot, work, stopping, at, availability }.next(memory))
                 }
             };
             let mut waiting = at.ledger.is_parked(host).then_some(Wait::Halted);
@@ -156,7 +162,7 @@ impl<'a> Draft<'a> {
     /// Asks for the next hosts to be staged, and returns how many are left in all.
     fn stage(&mut self, backlogs: &[Backlog<'a>], memory: &Memory) -> usize {
         let mut by_host: BTreeMap<&str, (&str, Vec<_>)> = BTreeMap::new();
-        for backlog in backlogs.iter().filter(|backlog| !backlog.halted) {
+        for backlog in backlogs.iter().filter(|backlog| !backlog.halted && self.at.ledger.control != Control::Abort) {
             // A host is left in peace while it is in progress.
             let idle = backlog.waiting.iter().filter(|target| !self.at.ledger.slots.contains_key(&target.host));
             for target in idle.filter(|target| !memory.is_staged(target)) {
@@ -173,11 +179,13 @@ impl<'a> Draft<'a> {
 
     fn admit(&mut self, backlogs: &[Backlog<'a>], staging: usize, memory: &Memory) {
         let mut admission = Admission::new(self.at, memory);
-        for Backlog { rollout, undone, waiting, halted, behind } in backlogs {
+        let brake = self.at.brake();
+        for Backlog { rollout, undone, waiting, halted, behind, .. } in backlogs {
             let wait = match behind {
                 _ if waiting.is_empty() => None,
                 _ if *halted => Some(Wait::Halted),
                 Some(earlier) => Some(Wait::After { rollout: (*earlier).to_owned() }),
+                None if brake.is_some() => brake.clone(),
                 None if staging > 0 => Some(Wait::Staging { hosts: staging }),
                 None => admission.admit(rollout, waiting, &mut self.ledger, &mut self.actions),
             };
@@ -206,25 +214,37 @@ impl<'a> Draft<'a> {
             return Standing::Working;
         }
 
-        let since = *memory.idle_since.get_or_insert(at.now);
-        let overdue = memory.is_overdue(since, at.policy.deadlines.start, at.now);
         // A parked node keeps its slot, so waiting for room would be futile.
-        let can_wait = ledger.slots.is_empty() && backlogs.iter().any(Backlog::is_open);
-        if !overdue && (can_wait || !self.actions.is_empty()) {
+        let may_go_on = ledger.slots.is_empty();
+        let open =
+            || backlogs.iter().zip(&self.progress.rollouts).filter(|(backlog, _)| may_go_on && backlog.is_open());
+        let waits = || open().filter_map(|(_, progress)| Some((&progress.name, progress.waiting.as_ref()?)));
+        if at.ledger.control == Control::Abort {
+            return Standing::Aborted;
+        }
+        // A person's pause has no deadline.
+        if at.brake().is_some() && open().next().is_some() {
+            memory.idle_since = None;
             return Standing::Working;
         }
-        for (backlog, progress) in backlogs.iter().zip(&self.progress.rollouts) {
-            if let Some(wait) = progress.waiting.as_ref().filter(|_| can_wait && backlog.is_open()) {
-                let message = format!("after {:#}, {wait}", at.policy.deadlines.start);
-                ledger.failures.push(Failure {
-                    kind: FailureKind::CannotStart,
-                    rollout: progress.name.clone(),
-                    host: None,
-                    message,
-                });
-            }
+
+        let gated = waits().any(|(_, wait)| matches!(wait, Wait::Gate { .. }));
+        let deadline = if gated { at.policy.deadlines.gate } else { at.policy.deadlines.start };
+        // Each kind of wait has its own time, or a long one for a gate would leave none for the next.
+        memory.idle_since.take_if(|(_, was_gated)| *was_gated && !gated);
+        let (since, was_gated) = memory.idle_since.get_or_insert((at.now, gated));
+        *was_gated = gated;
+        let since = *since;
+        if !memory.is_overdue(since, deadline, at.now) && (open().next().is_some() || !self.actions.is_empty()) {
+            return Standing::Working;
         }
-        if ledger.slots.is_empty() && backlogs.iter().all(|backlog| backlog.undone == 0) {
+        ledger.failures.extend(waits().map(|(rollout, wait)| Failure {
+            kind: FailureKind::CannotStart,
+            rollout: rollout.clone(),
+            host: None,
+            message: format!("after {deadline:#}, {wait}"),
+        }));
+        if may_go_on && backlogs.iter().all(|backlog| backlog.undone == backlog.skipped) {
             Standing::Finished
         } else {
             Standing::Halted

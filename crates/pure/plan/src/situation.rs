@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
+    control::Control,
     journal::{Entry, StepState},
     labels::Shared,
-    ledger::Ledger,
+    ledger::{Ledger, Slot},
     policy::Policy,
+    progress::Wait,
     rollout::{Rollout, Target},
 };
 
@@ -21,7 +23,27 @@ pub struct Situation<'a> {
     /// As stored.
     pub ledger: &'a Ledger,
     pub policy: &'a Policy,
+    pub hooked: Hooked,
     pub now: Timestamp,
+}
+
+/// Which hooks there are.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hooked {
+    pub before: bool,
+    pub after: bool,
+}
+
+impl Situation<'_> {
+    /// Why a person has asked that no node start, if anyone has.
+    pub(crate) fn brake(&self) -> Option<Wait> {
+        let is_held = |host: &&String| self.snapshot.host(host).is_some_and(|facts| facts.held);
+        match (self.ledger.control, self.snapshot.control_plane().map(|node| &node.name).find(is_held).cloned()) {
+            (Control::Abort, _) => Some(Wait::Aborting),
+            (Control::Run, None) => None,
+            (_, held_on) => Some(Wait::Paused { held_on }),
+        }
+    }
 }
 
 /// What one engine has learnt by itself. Losing it costs only time: work is verified again, and waits start over.
@@ -29,21 +51,27 @@ pub struct Situation<'a> {
 pub struct Memory {
     /// The ids of the steps staged on each host.
     pub staged: BTreeMap<String, BTreeSet<String>>,
-    /// The ledger's backups that are known to be in this engine's store.
-    pub backups_present: BTreeSet<String>,
+    /// The ledger's backups that are known to be in this engine's store, and when each one's age counts from.
+    pub backups: BTreeMap<String, Timestamp>,
     /// Why the last cordon, uncordon or order for a host failed.
     pub errors: BTreeMap<String, String>,
     /// When and why each pod's eviction was last refused, by UID.
     pub refused_evictions: BTreeMap<Shared, (Timestamp, String)>,
+    /// How the hook ended that was last run for each host, and for which state of its slot.
+    pub hooks: BTreeMap<String, (Slot, Result<(), String>)>,
+    /// What the gates showed since the last decision. It is good for the next one only.
+    pub gates: Option<Result<(), String>>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,
-    pub(crate) idle_since: Option<Timestamp>,
+    /// Since when nothing has been in progress, and whether a gate is the reason.
+    pub(crate) idle_since: Option<(Timestamp, bool)>,
 }
 
 impl Memory {
     /// After a short gap in observation: nobody saw the proofs hold meanwhile.
     pub fn restart_proofs(&mut self) {
         self.healthy_since.clear();
+        self.gates = None;
     }
 
     /// After a long one, such as a laptop's sleep: time that nobody watched counts against no deadline.

@@ -2,16 +2,17 @@
 
 use jiff::SignedDuration;
 use refit_model::{
+    control::Control,
     journal::StepState,
     ledger::{Failure, FailureKind, Phase, Slot},
     node::Node,
     progress::Wait,
-    rollout::{Rollout, Target},
+    rollout::{Disruption, Rollout, Target},
     step::Order,
 };
 
 use crate::{
-    Action, Memory, Situation,
+    Action, HookCall, Memory, Situation,
     availability::Availability,
     drain::{self, Drain},
     gates, proof,
@@ -29,23 +30,40 @@ pub(crate) enum Move {
     Free,
 }
 
+/// After the hook, if there is one.
+pub(crate) fn first_phase(target: &Target) -> Phase {
+    match target.disruption {
+        Disruption::Drain => Phase::Draining,
+        Disruption::Restart => Phase::Applying,
+    }
+}
+
 /// A node that holds a slot.
 pub(crate) struct Holder<'a> {
     pub node: &'a Node,
     pub slot: &'a Slot,
     /// `None` while its host cannot be planned for.
     pub work: Option<(&'a Rollout, &'a Target)>,
-    pub halted: bool,
+    /// Its rollout has halted, or a person has put on the brake.
+    pub stopping: bool,
     pub at: &'a Situation<'a>,
     pub availability: &'a Availability<'a>,
 }
 
 impl Holder<'_> {
     pub fn next(&self, memory: &mut Memory) -> Move {
+        let may_begin = !self.stopping && !self.is_given_up();
         match (self.slot.phase, self.work) {
-            (Phase::Draining, Some(_)) if !self.halted => self.draining(memory),
-            (Phase::Draining, _) => Move::Change(self.enter(Phase::PuttingBack)),
-            (Phase::Applying, Some((_, target))) => self.applying(target, memory),
+            (Phase::Preparing, work) => match (self.hook(self.at.hooked.before, FailureKind::BeforeHook, memory), work)
+            {
+                (Some(waiting), _) => waiting,
+                (None, Some((_, target))) if may_begin => Move::Change(self.enter(first_phase(target))),
+                (None, _) => self.put_back(),
+            },
+            (Phase::Draining, Some(_)) if may_begin => self.draining(memory),
+            (Phase::Draining, _) => self.put_back(),
+            (Phase::Applying, Some((rollout, target))) => self.applying(rollout, target, memory),
+            (Phase::Applying | Phase::Proving, _) if self.is_given_up() => self.put_back(),
             (Phase::Proving, Some((rollout, _))) => self.proving(rollout, memory),
             (Phase::Applying | Phase::Proving, None) => {
                 let error = match self.at.snapshot.hosts.get(&self.node.name) {
@@ -55,6 +73,26 @@ impl Holder<'_> {
                 self.wait(Wait::Host { error }, vec![], FailureKind::OutcomeUnknown, memory)
             }
             (Phase::Returning | Phase::PuttingBack, _) => self.returning(memory),
+        }
+    }
+
+    /// Skipped, or failed in an upgrade that is being aborted.
+    fn is_given_up(&self) -> bool {
+        let (ledger, host) = (self.at.ledger, &self.node.name);
+        ledger.skipped.contains(host)
+            || (ledger.control == Control::Abort && ledger.failures_of(host).any(Failure::parks))
+    }
+
+    /// `None` once the hook has succeeded, or if there is none. The hook's job has a deadline of its own.
+    fn hook(&self, exists: bool, kind: FailureKind, memory: &Memory) -> Option<Move> {
+        let host = &self.node.name;
+        match memory.hooks.get(host).filter(|(slot, _)| slot == self.slot) {
+            None if exists => {
+                let call = HookCall { host: host.clone(), slot: self.slot.clone() };
+                Some(Move::Stay(Wait::Hook, vec![Action::RunHook(call)]))
+            }
+            Some((_, Err(error))) if !self.is_given_up() => Some(self.fail(kind, error.clone())),
+            _ => None,
         }
     }
 
@@ -72,9 +110,15 @@ impl Holder<'_> {
         self.wait(wait, actions, FailureKind::WouldNotDrain, memory)
     }
 
-    fn applying(&self, target: &Target, memory: &Memory) -> Move {
+    fn applying(&self, rollout: &Rollout, target: &Target, memory: &Memory) -> Move {
         let (host, snapshot, ledger) = (&self.node.name, self.at.snapshot, self.at.ledger);
-        let (gate, activity) = match journal_entry(snapshot, target) {
+        let entry = journal_entry(snapshot, target);
+        // A step that runs is seen to its end even then, unless its host has fallen silent.
+        let is_running = snapshot.host(host).is_some_and(|facts| facts.journal.active().is_some());
+        if self.is_given_up() && (memory.errors.contains_key(host) || !is_running) {
+            return self.put_back();
+        }
+        let (gate, activity) = match entry {
             Some(entry) if entry.state == StepState::Committed => return Move::Change(self.enter(Phase::Proving)),
             Some(entry) if entry.attempt >= self.slot.attempt => {
                 let error = entry.error.clone().unwrap_or_default();
@@ -94,9 +138,15 @@ impl Holder<'_> {
             attempt: self.slot.attempt,
             timeout_seconds: self.at.policy.deadlines.step.as_secs().unsigned_abs(),
         };
+        let read_journal = Action::ReadJournal { host: host.clone() };
+        if let Some(backup) = gates::backup(rollout, self.at, memory).filter(|_| entry.is_none() && gate.is_none()) {
+            let has_failed = ledger.failures.iter().any(|failure| failure.kind == FailureKind::Backup);
+            let actions = std::iter::once(read_journal).chain((!has_failed).then_some(backup)).collect();
+            return self.wait(Wait::Backup, actions, FailureKind::OutcomeUnknown, memory);
+        }
         let (wait, action) = match gate {
             // The trouble may be the step itself, started by an order whose reply was lost.
-            Some(wait) => (wait, Action::ReadJournal { host: host.clone() }),
+            Some(wait) => (wait, read_journal),
             None => (Wait::Step { activity }, Action::Start { host: host.clone(), order }),
         };
         let wait = memory.errors.get(host).map_or(wait, |error| Wait::Host { error: error.clone() });
@@ -109,10 +159,14 @@ impl Holder<'_> {
             return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
         // A new kubelet recreates its static pods some seconds after its Node says Ready.
-        let settle = self.at.policy.settle.saturating_mul(if self.node.is_control_plane() { 2 } else { 1 });
+        let restarts_static_pods = self.node.is_control_plane() && rollout.proof.kubelet.is_some();
+        let settle = self.at.policy.settle.saturating_mul(if restarts_static_pods { 2 } else { 1 });
         let since = *memory.healthy_since.entry(self.node.name.clone()).or_insert(self.at.now);
         if self.at.now.duration_since(since) < settle {
             return Move::Stay(Wait::Settling, vec![]);
+        }
+        if let Some(wait) = proof::unready_static_pod(&self.node.name, self.slot, self.at.snapshot) {
+            return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
         memory.healthy_since.remove(&self.node.name);
         Move::Change(self.enter(Phase::Returning))
@@ -125,9 +179,13 @@ impl Holder<'_> {
             let uncordon = Action::Uncordon { node: self.node.clone() };
             return self.wait(wait, vec![uncordon], FailureKind::StillCordoned, memory);
         }
-        match proof::unavailable_workload(&self.slot.evicted, self.at.snapshot, self.availability) {
+        let short = proof::unavailable_workload(&self.slot.evicted, self.at.snapshot, self.availability);
+        // A sick replica may be the very reason that the node would not drain, and the others must still go on.
+        let gives_way = self.slot.phase == Phase::PuttingBack
+            && memory.is_overdue(self.slot.since, self.at.policy.deadlines.workloads, self.at.now);
+        match short.filter(|_| !self.is_given_up() && !gives_way) {
             Some(wait) => self.wait(wait, vec![], FailureKind::WorkloadsUnavailable, memory),
-            None => Move::Free,
+            None => self.hook(self.at.hooked.after, FailureKind::AfterHook, memory).unwrap_or(Move::Free),
         }
     }
 
@@ -135,21 +193,27 @@ impl Holder<'_> {
     fn wait(&self, wait: Wait, actions: Vec<Action>, kind: FailureKind, memory: &Memory) -> Move {
         let deadlines = &self.at.policy.deadlines;
         let deadline = match self.slot.phase {
+            Phase::Preparing => deadlines.hook,
             Phase::Draining => deadlines.drain,
             Phase::Applying => deadlines.step.saturating_add(REVERT_ALLOWANCE),
             Phase::Proving => deadlines.proof,
             Phase::Returning | Phase::PuttingBack => deadlines.workloads,
         };
-        if memory.is_overdue(self.slot.since, deadline, self.at.now) {
-            return self.fail(kind, format!("after {deadline:#}, {wait}"));
+        match memory.is_overdue(self.slot.since, deadline, self.at.now) {
+            false => Move::Stay(wait, actions),
+            true if self.is_given_up() => Move::Free,
+            true => self.fail(kind, format!("after {deadline:#}, {wait}")),
         }
-        Move::Stay(wait, actions)
     }
 
     fn fail(&self, kind: FailureKind, message: String) -> Move {
         let failure = Failure { kind, rollout: self.slot.rollout.clone(), host: Some(self.node.name.clone()), message };
         let slot = if failure.parks() { self.slot.clone() } else { self.enter(Phase::PuttingBack) };
         Move::Fail(slot, failure)
+    }
+
+    fn put_back(&self) -> Move {
+        Move::Change(self.enter(Phase::PuttingBack))
     }
 
     fn enter(&self, phase: Phase) -> Slot {

@@ -1,23 +1,19 @@
-//! Calls to the kubeconfig's server, each with a deadline.
+//! Calls to the API by the current route, each with a deadline.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::AsyncBufRead;
-use http::{HeaderValue, header::ACCEPT_ENCODING};
+use http::{HeaderValue, Method, header::ACCEPT_ENCODING};
 use kube::{
-    Client, Config,
+    Client,
     api::{GetParams, Patch, PatchParams, PostParams},
     core::Request as Collection,
 };
 use refit_model::node::Revision;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
 
-use crate::{
-    failure::Failure,
-    session::{Session, get_text},
-};
+use crate::{failure::Failure, route::Route, routes::Routes, session::get_text};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 pub const FIELD_MANAGER: &str = "refit";
@@ -25,22 +21,22 @@ pub const FIELD_MANAGER: &str = "refit";
 pub type Request = http::Request<Vec<u8>>;
 
 pub struct Api {
-    session: Session,
-    /// Makes one call at a time, and so keeps to one connection, and to one server behind a load balancer.
-    second_opinion: Mutex<Session>,
+    pub routes: Routes,
 }
 
 impl Api {
-    pub async fn open(config: Config) -> Result<Self, Failure> {
-        let session = |config: Config| Session::new(move || Client::try_from(config.clone()));
-        let api = Self { session: session(config.clone()), second_opinion: Mutex::new(session(config)) };
-        api.session.client().await?;
-        Ok(api)
+    pub async fn open(routes: Routes) -> Result<Self, Failure> {
+        routes.current().session.client().await?;
+        Ok(Self { routes })
+    }
+
+    pub async fn ready(&self) -> Result<(), Failure> {
+        self.routes.current().ready_within(DEADLINE).await
     }
 
     pub async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
         let send = |client: Client, request| async move { Ok(client.request_text(request).await?) };
-        Ok(serde_json::from_str(&self.with_second_opinion(request, send).await?)?)
+        Ok(serde_json::from_str(&self.by_any_route(request, send).await?)?)
     }
 
     /// The deadline covers only the start of the answer.
@@ -48,7 +44,7 @@ impl Api {
         // From 1.37 a watch is compressed an event at a time, of which kube would decode only the first.
         request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         let send = |client: Client, request| async move { Ok(client.request_stream(request).await?) };
-        self.with_second_opinion(request, send).await
+        self.by_any_route(request, send).await
     }
 
     /// A consistent read.
@@ -90,29 +86,63 @@ impl Api {
 
     /// For when a stream has fallen silent: its sister connections are likely dead too.
     pub fn drop_connections(&self) {
-        self.session.reset();
+        self.routes.current().session.reset();
     }
 
     async fn write(&self, request: Request) -> Result<Revision, Failure> {
         Ok(self.call::<Stamped>(request).await?.revision())
     }
 
-    /// An API server that has just started refuses everyone until it has loaded its roles. So a refusal counts only
-    /// if a server that says it is ready repeats it. Repeating a refused write is safe: it had no effect.
-    async fn with_second_opinion<T, F>(
+    /// After an outage the request is sent once more, by another route, unless it is a write that may have been taken.
+    async fn by_any_route<T, F>(&self, request: Request, send: impl Fn(Client, Request) -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let route = self.routes.current();
+        let failure = match self.by_route(&route, request.clone(), &send).await {
+            Err(failure) if failure.is_outage() => failure,
+            outcome => return outcome,
+        };
+        let may_repeat = request.method() == Method::GET || failure.was_turned_away();
+        match self.routes.instead_of(&route).await {
+            Some(other) if may_repeat => self.by_route(&other, request, &send).await,
+            Some(_) => Err(failure),
+            None => Err(self.routes.explain(&route, failure)),
+        }
+    }
+
+    async fn by_route<T, F>(
         &self,
+        route: &Arc<Route>,
         request: Request,
         send: impl Fn(Client, Request) -> F,
     ) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let refusal = match self.session.within(DEADLINE, |client| send(client, request.clone())).await {
+        let outcome = Self::with_second_opinion(route, request, send).await;
+        if !outcome.as_ref().is_err_and(Failure::is_outage) {
+            self.routes.note_answer(route);
+        }
+        outcome
+    }
+
+    /// An API server that has just started refuses everyone until it has loaded its roles. So a refusal counts only
+    /// if a server that says it is ready repeats it. Repeating a refused write is safe: it had no effect.
+    async fn with_second_opinion<T, F>(
+        route: &Route,
+        request: Request,
+        send: impl Fn(Client, Request) -> F,
+    ) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        let refusal = match route.session.within(DEADLINE, |client| send(client, request.clone())).await {
             Err(failure) if matches!(failure.code(), Some(401 | 403)) => failure,
             outcome => return outcome,
         };
         let ready_server = async {
-            let session = self.second_opinion.lock().await;
+            let session = route.second_opinion.lock().await;
             let readiness = session.within(DEADLINE, |client| async move { get_text(&client, "/readyz").await }).await;
             // Credentials that are no good cannot even ask.
             readiness.err().is_none_or(|failure| failure.code() == Some(401)).then_some(session)

@@ -37,10 +37,10 @@ pub struct Direct {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Endpoint {
-    host: String,
-    address: String,
-    port: u16,
+pub struct Endpoint {
+    pub host: String,
+    pub address: String,
+    pub port: u16,
 }
 
 struct Server {
@@ -50,11 +50,8 @@ struct Server {
 }
 
 impl Direct {
-    pub fn new(mut config: Config, way_in: Arc<dyn WayIn>) -> Self {
-        // The one name that is in every API server's certificate.
-        config.cluster_url = Uri::from_static("https://kubernetes");
-        config.tls_server_name = None;
-        Self { config, way_in, servers: Mutex::default() }
+    pub fn new(config: Config, way_in: Arc<dyn WayIn>) -> Self {
+        Self { config: for_any_api_server(config), way_in, servers: Mutex::default() }
     }
 
     pub async fn ask(&self, host: &str, address: &str, port: u16) -> Result<ApiServer, String> {
@@ -76,6 +73,13 @@ impl Direct {
     }
 }
 
+pub fn for_any_api_server(mut config: Config) -> Config {
+    // The one name that is in every API server's certificate.
+    config.cluster_url = Uri::from_static("https://kubernetes");
+    config.tls_server_name = None;
+    config
+}
+
 async fn version_and_readiness(client: Client) -> Result<ApiServer, Failure> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -93,7 +97,7 @@ async fn version_and_readiness(client: Client) -> Result<ApiServer, Failure> {
     Ok(ApiServer { version: build.git_version, ready })
 }
 
-fn client(config: &Config, way_in: Arc<dyn WayIn>, endpoint: Endpoint) -> kube::Result<Client> {
+pub fn client(config: &Config, way_in: Arc<dyn WayIn>, endpoint: Endpoint) -> kube::Result<Client> {
     let dial = service_fn(move |_: Uri| {
         let (way_in, Endpoint { host, address, port }) = (way_in.clone(), endpoint.clone());
         Box::pin(async move { Ok::<_, HostError>(TokioIo::new(way_in.dial(&host, &address, port).await?)) })

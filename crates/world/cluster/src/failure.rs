@@ -42,6 +42,21 @@ impl Failure {
         matches!(self, Self::Answered(status) if status.code == 404 && names_object(status))
     }
 
+    /// Whether another route to the API might do better.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::NotTaken(_) | Self::Broken(_) | Self::TimedOut(_))
+            || matches!(self.code(), Some(502 | 503))
+            || self.was_turned_away()
+    }
+
+    /// Whether an outage kept the request from having any effect.
+    pub fn was_turned_away(&self) -> bool {
+        match self {
+            Self::Answered(status) => status.code == 429 && status.message.contains("apiserver is shutting down"),
+            other => matches!(other, Self::NotTaken(_)),
+        }
+    }
+
     /// `doing` names the operation and its subject, as in "listing pods".
     pub fn of_read(&self, doing: &str) -> ReadError {
         let message = format!("{doing}: {self}");
@@ -165,6 +180,13 @@ mod tests {
         for failure in [408, 500, 502, 503, 504].map(answered).into_iter().chain(unanswered) {
             assert!(matches!(failure.of_write::<()>("saving"), Write::Unknown(_)), "{failure:?}");
         }
+    }
+
+    #[test]
+    fn a_429_is_an_outage_only_from_a_server_that_is_shutting_down() {
+        let leaving = Status::failure("The apiserver is shutting down, please try again later.", "").with_code(429);
+        assert!(Failure::Answered(Box::new(leaving)).is_outage());
+        assert!(!answered(429).is_outage());
     }
 
     #[test]

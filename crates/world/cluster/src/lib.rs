@@ -2,34 +2,51 @@
 //!
 //! ```text
 //! Kube ─┬─ observe   mirrors of six kinds, and consistent reads on top ─┐
-//!       ├─ stored    Lease, Ledger, ClusterVersion                      ├─► api ─► session
-//!       ├─ disrupt   cordon, uncordon, evict                           ─┘             ▲
-//!       └─ direct    one API server, past the load balancer ──────────────────────────┘
+//!       ├─ objects   whatever a gate names, found by discovery          │
+//!       ├─ stored    Lease, Ledger, ClusterVersion                      ├─► api ─► routes ─► session
+//!       ├─ disrupt   cordon, uncordon, evict                           ─┘                       ▲
+//!       └─ direct    one API server, past the load balancer ────────────────────────────────────┘
 //! ```
 
 mod api;
 mod direct;
+mod discovery;
 mod disrupt;
 mod failure;
 mod kubeconfig;
+mod objects;
 mod observe;
+mod route;
+mod routes;
 mod session;
 mod stored;
 
 use std::sync::Arc;
 
 use refit_engine::world::{Cluster, ReadError, Write};
-use refit_model::{Snapshot, backup::ClusterIdentity, node::Node, pod::Pod, snapshot::ApiServer};
+use refit_model::{Snapshot, backup::ClusterIdentity, gate::Objects, node::Node, pod::Pod, snapshot::ApiServer};
 use refit_remote::WayIn;
 
-use crate::{api::Api, direct::Direct, observe::Observer};
+use crate::{
+    api::Api,
+    direct::{Direct, Endpoint},
+    discovery::Discovery,
+    observe::Observer,
+    routes::Routes,
+};
 pub use kubeconfig::{ConnectError, Options};
+
+/// Which cluster the kubeconfig names. Runs no credential plugin, and asks the cluster nothing.
+pub fn identify(options: Options) -> Result<ClusterIdentity, ConnectError> {
+    kubeconfig::load(options).map(|(_, identity)| identity)
+}
 
 /// A live cluster. Dropping it ends its watches.
 pub struct Kube {
     identity: ClusterIdentity,
     api: Arc<Api>,
     observer: Observer,
+    discovery: Discovery,
     direct: Direct,
 }
 
@@ -37,12 +54,25 @@ impl Kube {
     /// Reads the kubeconfig and obtains its credentials. Asks the cluster nothing, and so works while that is down.
     pub async fn connect(options: Options, way_in: Arc<dyn WayIn>) -> Result<Self, ConnectError> {
         let (config, identity) = kubeconfig::load(options)?;
-        let api = Api::open(config.clone()).await.map_err(|failure| ConnectError::Login(failure.to_string()))?;
-        Ok(Self { identity, api: Arc::new(api), observer: Observer::default(), direct: Direct::new(config, way_in) })
+        let routes = Routes::new(config.clone(), way_in.clone());
+        let api = Api::open(routes).await.map_err(|failure| ConnectError::Login(failure.to_string()))?;
+        Ok(Self {
+            identity,
+            api: Arc::new(api),
+            observer: Observer::default(),
+            discovery: Discovery::default(),
+            direct: Direct::new(config, way_in),
+        })
     }
 
     pub fn identity(&self) -> ClusterIdentity {
         self.identity.clone()
+    }
+
+    /// Names hosts from which the kubeconfig's address can be dialled, for when it cannot be from here. Every API server
+    /// that [`Cluster::ask_api_server`] finds ready becomes a detour by itself.
+    pub fn add_detours(&self, hosts: impl IntoIterator<Item = impl Into<String>>) {
+        hosts.into_iter().for_each(|host| self.api.routes.add_host(host.into()));
     }
 
     /// The nodes and kubeadm's configuration alone, at least as new as this call. Starts no watch.
@@ -57,7 +87,15 @@ impl Cluster for Kube {
     }
 
     async fn ask_api_server(&self, host: &str, address: &str, port: u16) -> Result<ApiServer, String> {
-        self.direct.ask(host, address, port).await
+        let server = self.direct.ask(host, address, port).await?;
+        if server.ready {
+            self.api.routes.add_api_server(Endpoint { host: host.to_owned(), address: address.to_owned(), port });
+        }
+        Ok(server)
+    }
+
+    async fn read_objects(&self, objects: &Objects) -> Result<Vec<serde_json::Value>, ReadError> {
+        objects::read(&self.api, &self.discovery, objects).await
     }
 
     async fn install(&self) -> Write {

@@ -117,7 +117,7 @@ async fn the_ledger_changes_only_at_its_revision(fixture: &impl Fixture) -> Resu
 async fn the_cluster_version_changes_only_at_its_revision(fixture: &impl Fixture) -> Result<()> {
     assert_eq!([fixture.cluster().install().await, fixture.cluster().install().await], [DONE; 2]);
     let mut completed = upgrade_to(35);
-    completed.complete(Timestamp::constant(1_800_000_600, 0));
+    completed.end(refit_model::goal::HistoryState::Completed, Timestamp::constant(1_800_000_600, 0));
     compare_and_swap(fixture.cluster(), upgrade_to(34), completed).await
 }
 

@@ -1,6 +1,9 @@
 //! The file system, at the level of system calls.
 
-use std::{io, path::Path};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use refit_model::Digest;
 
@@ -20,6 +23,9 @@ pub trait Disk {
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>>;
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    /// The paths of what is directly in a folder.
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
 
     fn digest(&self, path: &Path) -> io::Result<Digest>;
 
@@ -49,6 +55,7 @@ pub trait Disk {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     File { bytes: u64 },
+    Folder,
     Other,
 }
 

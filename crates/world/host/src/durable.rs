@@ -2,10 +2,12 @@
 
 use std::{
     ffi::OsString,
+    io,
     path::{Path, PathBuf},
 };
 
 use refit_model::Digest;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{Attributes, Disk, Error, Kind, error::During};
 
@@ -30,6 +32,32 @@ pub fn publish(
 pub fn write(disk: &impl Disk, path: &Path, mut content: &[u8]) -> Result<(), Error> {
     let draft = draft_of(path);
     publish(disk, &draft, path, || disk.create(&draft, &mut content).during("write", &draft))
+}
+
+/// Gives an existing file new content, and keeps its attributes.
+pub fn rewrite(disk: &impl Disk, path: &Path, text: &str) -> Result<(), Error> {
+    let (draft, attributes) = (draft_of(path), disk.attributes(path).during("inspect", path)?);
+    publish(disk, &draft, path, || {
+        disk.create(&draft, &mut text.as_bytes()).during("write", &draft)?;
+        disk.set_attributes(&draft, &attributes).during("set the owner, mode and attributes of", &draft)
+    })
+}
+
+pub fn read_text(disk: &impl Disk, path: &Path) -> Result<String, Error> {
+    String::from_utf8(disk.read(path).during("read", path)?).map_err(io::Error::other).during("read", path)
+}
+
+pub fn write_json(disk: &impl Disk, path: &Path, value: &impl Serialize) -> Result<(), Error> {
+    write(disk, path, &serde_json::to_vec(value).during("write", path)?)
+}
+
+/// `None` if nothing is there. What this returns is durable, so it is safe to act on.
+pub fn read_json<T: DeserializeOwned>(disk: &impl Disk, path: &Path) -> Result<Option<T>, Error> {
+    if !exists(disk, path)? {
+        return Ok(None);
+    }
+    sync_name(disk, path)?;
+    serde_json::from_slice(&disk.read(path).during("read", path)?).map(Some).during("read", path)
 }
 
 /// Makes `to` a copy of `from`, provided that the copy has this digest.
@@ -87,7 +115,7 @@ pub fn file_size(disk: &impl Disk, path: &Path) -> Result<Option<u64>, Error> {
     match disk.kind(path).during("inspect", path)? {
         None => Ok(None),
         Some(Kind::File { bytes }) => Ok(Some(bytes)),
-        Some(Kind::Other) => Err(Error::NotAFile(path.to_owned())),
+        Some(Kind::Folder | Kind::Other) => Err(Error::NotAFile(path.to_owned())),
     }
 }
 

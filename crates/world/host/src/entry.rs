@@ -4,9 +4,18 @@ pub use platform::{receive, resume, serve};
 
 #[cfg(target_os = "linux")]
 mod platform {
-    use std::io::{self, Write};
+    use std::{
+        env,
+        io::{self, Write},
+        path::PathBuf,
+    };
 
-    use refit_model::{Digest, host::STATE_DIR, step::Reply, text::chain};
+    use refit_model::{
+        Digest,
+        host::STATE_DIR,
+        step::{Reply, Request},
+        text::chain,
+    };
 
     use crate::{
         Error, Host,
@@ -16,6 +25,9 @@ mod platform {
     /// Reads one request, and prints its reply as one line. Fails only if that cannot be printed.
     pub fn serve() -> Result<(), Error> {
         let reply = match serde_json::from_reader(io::stdin().lock()) {
+            Ok(Request::Stage { .. } | Request::Start(_)) if temporary_state_dir().is_some() => {
+                Reply::Failed { error: chain(&Error::Temporary) }
+            }
             Ok(request) => this_host().serve(request),
             Err(error) => Reply::Failed { error: chain(&Error::Request(error)) },
         };
@@ -30,11 +42,20 @@ mod platform {
 
     /// Brings the active step, if there is one, to its outcome.
     pub fn resume() -> Result<(), Error> {
-        this_host().resume()
+        host_at(STATE_DIR.into()).resume()
     }
 
     fn this_host() -> Host<LinuxDisk, LinuxSystem> {
-        Host { disk: LinuxDisk, system: LinuxSystem::new(STATE_DIR.into()), state_dir: STATE_DIR.into() }
+        host_at(temporary_state_dir().unwrap_or_else(|| STATE_DIR.into()))
+    }
+
+    /// Set for a trial, which must leave nothing on the host.
+    fn temporary_state_dir() -> Option<PathBuf> {
+        env::var_os("REFIT_STATE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    }
+
+    fn host_at(state_dir: PathBuf) -> Host<LinuxDisk, LinuxSystem> {
+        Host { disk: LinuxDisk, system: LinuxSystem::new(state_dir.clone()), state_dir }
     }
 }
 

@@ -23,6 +23,14 @@ pub enum Error {
     Absent(PathBuf),
     #[error("cannot replace {}: it is not a regular file", .0.display())]
     NotAFile(PathBuf),
+    #[error("cannot replace {}: the package {package} owns it; upgrade that package instead", path.display())]
+    Owned { path: PathBuf, package: String },
+    #[error("cannot edit {}: it holds {from:?} {times} times and not once; see who has changed it", path.display())]
+    NotOnce { path: PathBuf, from: String, times: usize },
+    #[error("cannot give a program the file {0:?}: name it by a relative path without `..`")]
+    FileName(String),
+    #[error("cannot read {}: a trial's files are too large or too many; ask for fewer", .0.display())]
+    TooMuchToRead(PathBuf),
     #[error("{} has {} free and needs {}; make room there", folder.display(), size(*free), size(*needed))]
     NoRoom { folder: PathBuf, free: u64, needed: u64 },
     #[error("step {0} is still running here; wait for its outcome")]
@@ -35,8 +43,14 @@ pub enum Error {
     Program { program: String, failure: String },
     #[error("{unit} did not stay up after its restart: {reason}")]
     UnitDown { unit: String, reason: String },
+    #[error("not so within {seconds} s: {reason}")]
+    Unmet { seconds: u64, reason: String },
     #[error("{0}")]
     Runtime(String),
+    #[error("{0}")]
+    Packages(String),
+    #[error("a step cannot be staged or run from a temporary folder; unset REFIT_STATE_DIR")]
+    Temporary,
     #[error("`refit host` runs on a cluster's Linux nodes, where refit starts it by itself")]
     NotLinux,
 }

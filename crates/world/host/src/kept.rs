@@ -30,8 +30,7 @@ impl<D: Disk, S: System> Host<D, S> {
 impl<D: Disk> Kept<'_, D> {
     /// Only the first call counts: after a crash, `path` may already hold the new content.
     pub fn keep(&self, path: &str) -> Result<(), Error> {
-        durable::create_folder(self.disk, durable::folder_of(&self.folder))?;
-        durable::create_folder(self.disk, &self.folder)?;
+        self.prepare()?;
         let (copy, absent) = self.places(path);
         if durable::exists(self.disk, &copy)? || durable::exists(self.disk, &absent)? {
             return durable::sync_name(self.disk, &copy);
@@ -57,6 +56,16 @@ impl<D: Disk> Kept<'_, D> {
         }
     }
 
+    /// A folder for what the operation keeps of packages. It need not exist.
+    pub fn packages(&self) -> PathBuf {
+        self.folder.join(format!("{}-packages", self.operation))
+    }
+
+    pub fn prepare(&self) -> Result<(), Error> {
+        durable::create_folder(self.disk, durable::folder_of(&self.folder))?;
+        durable::create_folder(self.disk, &self.folder)
+    }
+
     fn are_same(&self, one: &Path, other: &Path) -> bool {
         let describe = |path| Some((self.disk.digest(path).ok()?, self.disk.attributes(path).ok()?));
         describe(one).is_some_and(|one| Some(one) == describe(other))
@@ -70,7 +79,7 @@ impl<D: Disk> Kept<'_, D> {
 }
 
 /// Readable for someone who restores by hand, and made unique by a digest.
-fn file_name_for(text: &str) -> String {
+pub fn file_name_for(text: &str) -> String {
     let readable = text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' }).take(120);
     format!("{}-{}", readable.collect::<String>(), Digest::of(text.as_bytes()).short())
 }

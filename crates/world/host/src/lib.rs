@@ -1,8 +1,8 @@
-//! The part of refit that runs on a node. It knows files, programs, units and images, and no distribution.
+//! The part of refit that runs on a node. It knows files, packages, programs, units and images, and no distribution.
 //!
 //! ```text
 //! receive ──► blobs/<digest> ─────┐
-//! serve   ──► journal.json ◄──► Runner ──► the node's files (old ones to kept/), programs and units
+//! serve   ──► journal.json ◄──► Runner ──► the node's files (old ones to kept/), packages, programs and units
 //! ```
 //!
 //! All of it is synchronous, and reaches the machine only through [`Disk`] and [`System`]. So the simulator runs this
@@ -11,19 +11,26 @@
 mod blobs;
 mod disk;
 mod durable;
+mod edit;
 pub mod entry;
 mod error;
+mod expect;
+mod install;
 mod journal;
 mod kept;
 #[cfg(target_os = "linux")]
 pub mod linux;
 mod operation;
 mod order;
+mod packages;
+mod repository;
 mod restart;
 mod runner;
+mod scratch;
 mod stage;
 mod system;
 mod tidy;
+mod trial;
 
 use std::path::PathBuf;
 
@@ -34,6 +41,8 @@ use refit_model::{
 
 pub use disk::{Attributes, Disk, Kind};
 pub use error::Error;
+pub use packages::{Packages, Wanted};
+pub use repository::Repository;
 pub use runner::{Advance, Runner};
 pub use system::{System, UnitStatus};
 
@@ -50,6 +59,7 @@ impl<D: Disk, S: System> Host<D, S> {
             Request::Missing { blobs } => Ok(Reply::Missing { blobs: self.missing_blobs(blobs) }),
             Request::Stage { steps } => self.stage(&steps).map(|()| Reply::Done),
             Request::Start(order) => self.start(order),
+            Request::Try(trial) => self.try_out(&trial).map(Reply::Tried),
             Request::Tidy { blobs, steps } => self.tidy(&blobs, &steps).map(|()| Reply::Done),
         });
         reply.unwrap_or_else(|error| Reply::Failed { error: chain(&error) })

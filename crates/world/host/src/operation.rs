@@ -1,6 +1,6 @@
 //! Applying and undoing each kind of operation. Both are safe to repeat after a crash at any point.
 
-use std::{path::Path, task::Poll, time::Duration};
+use std::{collections::BTreeMap, path::Path, task::Poll, time::Duration};
 
 use refit_model::{
     Digest,
@@ -8,7 +8,9 @@ use refit_model::{
     step::{Op, Undo},
 };
 
-use crate::{Disk, Error, Host, System, durable, error::During, restart::Restart};
+use crate::{
+    Disk, Error, Host, System, Wanted, durable, edit, error::During, expect, restart::Restart, scratch::Scratch,
+};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -38,6 +40,7 @@ impl Attempt {
 /// One piece of a revert.
 pub enum Reversal {
     RestoreFile { operation: usize, path: String },
+    RestorePackages { operation: usize },
     RestartUnit { unit: String },
 }
 
@@ -51,10 +54,14 @@ pub fn reversals(entry: &Entry) -> Vec<Reversal> {
     for (operation, op) in entry.step.ops.iter().enumerate().take(entry.applied.saturating_add(1)) {
         let restore = |path: &String| Reversal::RestoreFile { operation, path: path.clone() };
         match op {
-            Op::ReplaceFile { path, .. } => files.push(restore(path)),
+            Op::ReplaceFile { path, .. } | Op::EditFile { path, .. } => files.push(restore(path)),
+            Op::InstallPackages { .. } => files.push(Reversal::RestorePackages { operation }),
             Op::Run { undo: Undo::RestoreFiles(paths), .. } => files.extend(paths.iter().map(restore)),
             Op::RestartUnit { unit } => units.push(Reversal::RestartUnit { unit: unit.clone() }),
-            Op::Run { undo: Undo::Impossible, .. } | Op::ImportImage { .. } | Op::PullImages { .. } => {}
+            Op::Run { undo: Undo::Impossible, .. }
+            | Op::Expect { .. }
+            | Op::ImportImage { .. }
+            | Op::PullImages { .. } => {}
         }
     }
     files.into_iter().rev().chain(units).collect()
@@ -77,14 +84,26 @@ impl<D: Disk, S: System> Host<D, S> {
                 kept.keep(path)?;
                 self.replace(Path::new(path), *content)?;
             }
-            Op::Run { argv, undo, retry_within_seconds } => {
+            Op::EditFile { path, from, to } => {
+                let text = self.editable_text(Path::new(path))?;
+                let edited = edit::replace_once(Path::new(path), &text, from, to)?;
+                self.change_text(&kept, path, &text, &edited)?;
+            }
+            Op::InstallPackages { names, version } => {
+                self.install_packages(Wanted { names, version }, &kept, time_left)?
+            }
+            Op::Expect { port, path, text, within_seconds, .. } => {
+                let answer = self.system.answers(*port, path, text);
+                return expect::judge(&self.system, entry, answer, attempt.began, *within_seconds);
+            }
+            Op::Run { argv, files, undo, retry_within_seconds } => {
                 let paths = match undo {
                     Undo::RestoreFiles(paths) => paths.as_slice(),
                     Undo::Impossible => &[],
                 };
                 paths.iter().try_for_each(|path| kept.keep(path))?;
                 let started = self.system.now();
-                if let Err(error) = self.system.run(argv, time_left) {
+                if let Err(error) = self.run(argv, files, time_left) {
                     let since = |time| self.system.now().saturating_sub(time);
                     let is_passing = since(attempt.began) < Duration::from_secs(*retry_within_seconds);
                     if !is_passing || since(started) + RETRY_PAUSE >= time_left {
@@ -105,8 +124,16 @@ impl<D: Disk, S: System> Host<D, S> {
     pub(crate) fn reverse(&self, step: &str, reversal: &Reversal, attempt: &mut Attempt) -> Result<Poll<()>, Error> {
         match reversal {
             Reversal::RestoreFile { operation, path } => self.kept(step, *operation).restore(path).map(Poll::Ready),
+            Reversal::RestorePackages { operation } => {
+                self.restore_packages(&self.kept(step, *operation)).map(Poll::Ready)
+            }
             Reversal::RestartUnit { unit } => attempt.restart(&self.system, unit),
         }
+    }
+
+    fn run(&self, argv: &[String], files: &BTreeMap<String, String>, timeout: Duration) -> Result<(), Error> {
+        let scratch = Scratch::create(&self.disk, self.state_dir.join("scratch"), files)?;
+        self.system.run(&scratch.expand_all(argv), timeout)
     }
 
     fn replace(&self, path: &Path, content: Digest) -> Result<(), Error> {

@@ -6,9 +6,13 @@ use std::{
     path::Path,
 };
 
-use refit_model::step::{Images, Op, Step, Undo};
+use refit_model::step::{Images, NewProgram, Op, Step, Undo};
 
-use crate::{Disk, Error, Host, System, durable, error::During};
+use crate::{
+    Disk, Error, Host, Packages, System, Wanted, durable, edit,
+    error::During,
+    scratch::{self, Scratch},
+};
 
 impl<D: Disk, S: System> Host<D, S> {
     pub(crate) fn stage(&self, steps: &[Step]) -> Result<(), Error> {
@@ -16,9 +20,21 @@ impl<D: Disk, S: System> Host<D, S> {
         let steps: Vec<&Step> = steps.iter().filter(|step| !journal.is_committed(&step.id)).collect();
         let ops: Vec<&Op> = steps.iter().flat_map(|step| &step.ops).collect();
         for digest in steps.iter().flat_map(|step| step.blobs()).collect::<BTreeSet<_>>() {
-            durable::verify(&self.disk, &self.blob(digest), digest)?;
+            // Hashed on arrival or by `Missing` just now, and once more when it is installed.
+            self.size_of(&self.blob(digest))?;
         }
-        self.check_files(&ops)?;
+        // An applied operation's file may since have been changed by the next.
+        let applied = |step: &Step| journal.steps.get(&step.id).map_or(0, |entry| entry.applied);
+        let ahead: Vec<&Op> = steps.iter().flat_map(|step| step.ops.iter().skip(applied(step))).collect();
+        self.check_files(&ahead)?;
+        self.check_edits(&ahead)?;
+        let lock = self.state_dir.join("stage.lock");
+        let _lock = self.disk.lock(&lock).during("lock", &lock)?;
+        for op in &ops {
+            if let Op::InstallPackages { names, version } = op {
+                self.system.packages().fetch(Wanted { names, version }, &self.package_cache())?;
+            }
+        }
         self.stage_images(&ops)?;
         self.system.install_service()
     }
@@ -32,20 +48,40 @@ impl<D: Disk, S: System> Host<D, S> {
                 Op::ReplaceFile { path, content } => {
                     let (path, blob) = (Path::new(path), self.blob(*content));
                     let (old, new) = (self.size_of(path)?, self.size_of(&blob)?);
+                    if let Some(package) = self.system.packages().owner(path)? {
+                        return Err(Error::Owned { path: path.to_owned(), package });
+                    }
                     kept_bytes += sizes.insert(path, new).unwrap_or(old);
                     self.check_writable(durable::folder_of(path))?;
                     self.check_room(durable::folder_of(path), new)?;
                 }
                 Op::Run { argv, .. } if argv.is_empty() => return Err(Error::NoProgram),
-                Op::Run { undo: Undo::RestoreFiles(paths), .. } => {
-                    for path in paths {
-                        kept_bytes += durable::file_size(&self.disk, Path::new(path))?.unwrap_or(0);
+                Op::Run { files, undo, .. } => {
+                    files.keys().try_for_each(|name| scratch::check_name(name))?;
+                    if let Undo::RestoreFiles(paths) = undo {
+                        for path in paths {
+                            kept_bytes += durable::file_size(&self.disk, Path::new(path))?.unwrap_or(0);
+                        }
                     }
                 }
-                Op::Run { .. } | Op::ImportImage { .. } | Op::PullImages { .. } | Op::RestartUnit { .. } => {}
+                _ => {}
             }
         }
         self.check_room(&self.state_dir, kept_bytes)
+    }
+
+    fn check_edits(&self, ops: &[&Op]) -> Result<(), Error> {
+        // A later edit finds the text that an earlier one has left.
+        let mut texts = BTreeMap::new();
+        for op in ops {
+            if let Op::EditFile { path, from, to } = op {
+                let path = Path::new(path);
+                let text = texts.remove(path).map_or_else(|| self.editable_text(path), Ok)?;
+                texts.insert(path, edit::replace_once(path, &text, from, to)?);
+                self.check_writable(durable::folder_of(path))?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn size_of(&self, path: &Path) -> Result<u64, Error> {
@@ -67,6 +103,12 @@ impl<D: Disk, S: System> Host<D, S> {
         }
     }
 
+    fn ask_staged(&self, program: &NewProgram, args: &[String], input: &str) -> Result<String, Error> {
+        let unpacked = Scratch::create(&self.disk, self.state_dir.join("unpacked"), &BTreeMap::new())?;
+        let program = self.new_program(program, &self.package_cache(), unpacked.path())?;
+        self.system.ask(&program, args, &[], input)
+    }
+
     fn stage_images(&self, ops: &[&Op]) -> Result<(), Error> {
         let (mut imported, mut wanted) = (BTreeSet::new(), BTreeSet::new());
         for op in ops {
@@ -76,10 +118,10 @@ impl<D: Disk, S: System> Host<D, S> {
                 }
                 Op::PullImages { images: Images::Named(names) } => wanted.extend(names.iter().cloned()),
                 Op::PullImages { images: Images::ListedBy { program, args, input } } => {
-                    let listed = self.system.ask(&self.blob(*program), args, input)?;
+                    let listed = self.ask_staged(program, args, input)?;
                     wanted.extend(listed.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned));
                 }
-                Op::ImportImage { .. } | Op::ReplaceFile { .. } | Op::Run { .. } | Op::RestartUnit { .. } => {}
+                _ => {}
             }
         }
         for image in wanted {

@@ -1,8 +1,8 @@
-//! Everything on a node that is not a file: time, programs, units and the container runtime.
+//! Everything on a node that is not a file: time, programs, packages, units and the container runtime.
 
 use std::{path::Path, time::Duration};
 
-use crate::Error;
+use crate::{Error, Packages};
 
 pub trait System {
     /// A clock that never jumps, from an arbitrary start.
@@ -13,8 +13,14 @@ pub trait System {
     /// Runs a program to its end. At the timeout it is killed, with all that it started.
     fn run(&self, argv: &[String], timeout: Duration) -> Result<(), Error>;
 
-    /// What a program prints on standard output when it is given `input`.
-    fn ask(&self, program: &Path, args: &[String], input: &str) -> Result<String, Error>;
+    /// What a program prints on standard output when it is given `input`. Both its time and its output are bounded.
+    /// What it writes in the `hidden` folders is lost.
+    fn ask(&self, program: &Path, args: &[String], hidden: &[String], input: &str) -> Result<String, Error>;
+
+    /// Whether `GET path` on a loopback port answers 200 with `text` in the body, and else what it does instead.
+    fn answers(&self, port: u16, path: &str, text: &str) -> Result<(), String>;
+
+    fn packages(&self) -> &impl Packages;
 
     /// Reloads the unit files and asks for a restart, without waiting for it.
     fn restart_unit(&self, unit: &str) -> Result<(), Error>;

@@ -1,6 +1,6 @@
 //! Giving back the space that an upgrade took.
 
-use refit_model::{Digest, journal::StepState};
+use refit_model::{Digest, journal::StepState, step::Op};
 
 use crate::{Disk, Error, Host, System, durable};
 
@@ -16,6 +16,10 @@ impl<D: Disk, S: System> Host<D, S> {
                 }
             }
             let unfinished = journal.steps.values().filter(|entry| !is_finished(entry.state));
+            let mut ops = unfinished.clone().flat_map(|entry| &entry.step.ops);
+            if !ops.any(|op| matches!(op, Op::InstallPackages { .. })) {
+                durable::remove(&self.disk, &self.package_cache())?;
+            }
             let needed: Vec<Digest> = unfinished.flat_map(|entry| entry.step.blobs()).collect();
             let mut unneeded = blobs.iter().filter(|blob| !needed.contains(blob));
             unneeded.try_for_each(|blob| durable::remove(&self.disk, &self.blob(*blob)))

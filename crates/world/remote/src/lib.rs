@@ -7,5 +7,5 @@ mod way_in;
 
 pub use inventory::{Inventory, InventoryError, Login, Route, SshTarget, Sudo};
 pub use secret::Secret;
-pub use ssh::{Options, Ssh};
+pub use ssh::{NodeBinaryError, Options, Ssh, check_node_binary};
 pub use way_in::WayIn;

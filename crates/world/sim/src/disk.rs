@@ -4,7 +4,7 @@ use std::{
     cell::{RefCell, RefMut},
     collections::{BTreeMap, BTreeSet},
     io::{self, ErrorKind},
-    path::Path,
+    path::{Path, PathBuf},
     rc::Rc,
 };
 
@@ -157,13 +157,18 @@ impl Disk for MemoryDisk {
 
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
         Ok(self.for_reading()?.names.get(name(path)?).map(|inode| match inode {
-            Inode::Folder => Kind::Other,
+            Inode::Folder => Kind::Folder,
             Inode::File(file) => Kind::File { bytes: file.borrow().current.content.len() as u64 },
         }))
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         Ok(self.data(path)?.content.to_vec())
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
+        let (volume, folder) = (self.for_reading()?, name(folder)?);
+        Ok(volume.names.keys().filter(|path| folder_of(path) == folder).map(PathBuf::from).collect())
     }
 
     fn digest(&self, path: &Path) -> io::Result<Digest> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use refit_engine::Setup;
+use refit_engine::{Hooks, Setup};
 use refit_model::{
     Digest, Snapshot, Version,
     backup::ClusterIdentity,
@@ -87,7 +87,16 @@ pub fn goal(hops: &[Version]) -> Goal {
 pub fn setup(goal: Goal, policy: Policy) -> Setup {
     let (name, server) = ("sample".to_owned(), "https://cp-1:6443".to_owned());
     let cluster = ClusterIdentity { name, fingerprint: Digest::of(server.as_bytes()), server };
-    Setup { holder: "laptop".to_owned(), cluster, goal, follows: None, policy, retry: Vec::new(), sources: Vec::new() }
+    Setup {
+        holder: "laptop".to_owned(),
+        cluster,
+        goal,
+        follows: None,
+        policy,
+        retry: Vec::new(),
+        sources: Vec::new(),
+        hooks: Hooks::default(),
+    }
 }
 
 fn add_node(snapshot: &mut Snapshot, name: &str, is_control_plane: bool) {

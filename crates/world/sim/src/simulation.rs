@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::BTreeMap,
+    pin::pin,
     rc::Rc,
     sync::{
         Arc,
@@ -13,8 +14,8 @@ use std::{
 };
 
 use futures::{FutureExt, future::LocalBoxFuture};
-use refit_engine::{Engine, Event, Outcome, Setup, world};
-use refit_model::{etcd::EtcdView, goal::Goal};
+use refit_engine::{Engine, Event, InterventionError, Outcome, Setup, intervene, world};
+use refit_model::{control::Intervention, etcd::EtcdView, goal::Goal};
 
 use crate::{
     Defect, Faults, Interruption, Origin, Timings,
@@ -154,6 +155,30 @@ impl<'a> Simulation<'a> {
 
     pub fn set_faults(&mut self, faults: Faults) {
         self.world.borrow_mut().faults = faults;
+    }
+
+    /// Does what `refit pause` and its kin do, from another terminal, while the engines run on.
+    pub fn intervene(&mut self, wish: &Intervention) -> Result<(), InterventionError> {
+        let terminal = Client::new(self.world.clone(), Rc::default(), None);
+        let mut call = pin!(intervene(&terminal, &terminal, wish));
+        loop {
+            if let Poll::Ready(result) = call.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return result.map(drop);
+            }
+            self.engines.iter_mut().for_each(|engine| engine.poll(&self.world));
+            self.world.borrow_mut().advance(Duration::MAX);
+        }
+    }
+
+    /// Does what `refit pause` and `refit resume` do on a host.
+    pub fn set_hold(&mut self, host: &str, held: bool) {
+        let holds = &mut self.world.borrow_mut().held;
+        holds.retain(|holder| holder != host);
+        holds.extend(held.then(|| host.to_owned()));
+    }
+
+    pub fn set_gated_objects(&mut self, objects: Vec<serde_json::Value>) {
+        self.world.borrow_mut().gated_objects = objects;
     }
 
     /// `None` mends the host.

@@ -6,7 +6,7 @@
 //!     <time>-<label>/                             clusters/<fingerprint>/
 //!         backup.json                                 record.json
 //!         etcd.db                                     run.lock
-//!         hosts/<host>.tar
+//!         hosts/<host>.tar                            settings.json
 //! ```
 
 mod disk;
@@ -18,6 +18,7 @@ mod partial;
 mod prune;
 mod record;
 mod run_lock;
+mod settings;
 mod verify;
 
 pub use error::StoreError;
@@ -25,4 +26,5 @@ pub use folder::Folder;
 pub use manifest::{Manifest, StoredFile};
 pub use record::remembered;
 pub use run_lock::RunLock;
+pub use settings::{remember_settings, remembered_settings};
 pub use verify::{Verified, verify};

@@ -15,6 +15,21 @@ pub struct ClusterArgs {
     pub context: Option<String>,
 }
 
+impl ClusterArgs {
+    pub fn options(&self) -> refit_cluster::Options {
+        refit_cluster::Options { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+}
+
+/// What lies beside the API.
+#[derive(Args)]
+pub struct Reach {
+    #[command(flatten)]
+    pub hosts: HostArgs,
+    #[command(flatten)]
+    pub backups: BackupArgs,
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Hosts")]
 pub struct HostArgs {
@@ -42,8 +57,7 @@ pub struct BackupArgs {
 
 fn node_binary(text: &str) -> Result<(Arch, PathBuf), String> {
     let (arch, path) = text.split_once('=').ok_or("expected ARCH=FILE, such as arm64=./refit-arm64")?;
-    match PathBuf::from(path) {
-        path if path.is_file() => Ok((Arch::new(arch), path)),
-        _ => Err(format!("{path} is not a file")),
-    }
+    let (arch, path) = (Arch::new(arch), PathBuf::from(path));
+    refit_remote::check_node_binary(&arch, &path).map_err(|error| refit_model::text::chain(&error))?;
+    Ok((arch, path))
 }

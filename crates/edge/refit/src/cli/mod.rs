@@ -1,16 +1,21 @@
 //! Commands and flags.
 
 mod access;
+mod kubeadm;
 mod policy;
+mod settings;
+mod yaml_file;
 
 use std::path::PathBuf;
 
-pub use access::{BackupArgs, ClusterArgs, HostArgs};
+pub use access::{ClusterArgs, HostArgs, Reach};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+pub use kubeadm::KubeadmArgs;
 pub use policy::PolicyArgs;
 use refit_diagnose::RULES;
 use refit_fetch::Source;
 use refit_model::{Digest, finding::Waiver, version::VersionRequest};
+pub use settings::{Settings, read};
 
 /// Upgrades self-managed Kubernetes clusters
 #[derive(Parser)]
@@ -21,6 +26,9 @@ pub struct Cli {
     /// Print the result for a program to read
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Output>,
+    /// A YAML file of options, by the flags' long names; flags outrank it
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
     #[command(flatten)]
     pub cluster: ClusterArgs,
 }
@@ -40,6 +48,25 @@ pub enum Command {
     Upgrade(Box<UpgradeArgs>),
     /// Show where an upgrade stands, and what it waits for
     Status(StatusArgs),
+    /// Start no further node, and put back those that have not begun their step
+    Pause(Reach),
+    /// End a pause, and run the upgrade here if nothing else is running it
+    Resume(Reach),
+    /// Try again what has failed or was skipped, and run the upgrade here if nothing else is running it
+    Retry {
+        /// [default: every failure]
+        node: Option<String>,
+        #[command(flatten)]
+        reach: Reach,
+    },
+    /// Leave a worker out of the upgrade
+    Skip {
+        node: String,
+        #[command(flatten)]
+        reach: Reach,
+    },
+    /// End the upgrade once running steps have finished; nothing is rolled back
+    Abort(Reach),
     /// Look at etcd, back it up, and verify backups
     #[command(subcommand)]
     Etcd(EtcdCommand),
@@ -65,12 +92,18 @@ pub struct UpgradeArgs {
     /// Set a finding aside for this upgrade; may be repeated
     #[arg(long, value_name = "RULE[:SUBJECT]", value_parser = waiver)]
     pub waive: Vec<Waiver>,
+    /// Run here with `sh -c` before each node's step, with REFIT_NODE and REFIT_ROLLOUT set
+    #[arg(long, value_name = "COMMAND")]
+    pub before_node: Option<String>,
+    /// The same once the node is back in service, with REFIT_OUTCOME as `upgraded` or `put-back`
+    #[arg(long, value_name = "COMMAND")]
+    pub after_node: Option<String>,
     #[command(flatten)]
-    pub hosts: HostArgs,
-    #[command(flatten)]
-    pub backups: BackupArgs,
+    pub reach: Reach,
     #[command(flatten)]
     pub policy: PolicyArgs,
+    #[command(flatten)]
+    pub kubeadm: KubeadmArgs,
 }
 
 #[derive(Args)]
@@ -79,27 +112,15 @@ pub struct StatusArgs {
     #[arg(short, long)]
     pub watch: bool,
     #[command(flatten)]
-    pub hosts: HostArgs,
-    #[command(flatten)]
-    pub backups: BackupArgs,
+    pub reach: Reach,
 }
 
 #[derive(Subcommand)]
 pub enum EtcdCommand {
     /// Ask every member how it is
-    Status {
-        #[command(flatten)]
-        hosts: HostArgs,
-        #[command(flatten)]
-        backups: BackupArgs,
-    },
+    Status(Reach),
     /// Take a verified snapshot, with the PKI and manifests that a restore needs
-    Backup {
-        #[command(flatten)]
-        hosts: HostArgs,
-        #[command(flatten)]
-        backups: BackupArgs,
-    },
+    Backup(Reach),
     /// Check a backup's digests and structure
     Verify {
         /// A backup's folder, or a snapshot file such as etcdctl saves

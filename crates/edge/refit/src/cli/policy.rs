@@ -2,7 +2,10 @@
 
 use clap::{Args, ValueEnum};
 use jiff::SignedDuration;
-use refit_model::policy::{DrainPolicy, Policy, Unavailable};
+use refit_model::{
+    gate::Gate,
+    policy::{DrainPolicy, Policy, Unavailable},
+};
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 30);
 
@@ -18,10 +21,13 @@ pub struct PolicyArgs {
     /// Evict pods that no controller would replace
     #[arg(long)]
     evict_unowned_pods: bool,
-    /// How long a worker must stay healthy after its step; twice that for the control plane [default: 5s]
+    /// How long a node must stay healthy after its step [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     settle: Option<SignedDuration>,
-    /// Change a deadline, as in drain=30m: stage, backup, start, drain, step, proof, workloads or api; may be repeated
+    /// Start each node only while these objects show this value; may be repeated
+    #[arg(long, value_name = "RESOURCE/[NAMESPACE/]NAME:FIELD=VALUE")]
+    gate: Vec<Gate>,
+    /// Change a deadline, as in drain=30m: stage, backup, start, gate, hook, drain, step, proof, workloads or api; may be repeated
     #[arg(long, value_name = "WAIT=DURATION", value_parser = deadline)]
     deadline: Vec<(Deadline, SignedDuration)>,
 }
@@ -31,6 +37,8 @@ enum Deadline {
     Stage,
     Backup,
     Start,
+    Gate,
+    Hook,
     Drain,
     Step,
     Proof,
@@ -46,6 +54,7 @@ impl PolicyArgs {
                 delete_emptydir_data: self.delete_emptydir_data,
                 evict_unowned_pods: self.evict_unowned_pods,
             },
+            gates: self.gate.clone(),
             ..Policy::default()
         };
         policy.settle = self.settle.unwrap_or(policy.settle);
@@ -55,6 +64,8 @@ impl PolicyArgs {
                 Deadline::Stage => &mut deadlines.stage,
                 Deadline::Backup => &mut deadlines.backup,
                 Deadline::Start => &mut deadlines.start,
+                Deadline::Gate => &mut deadlines.gate,
+                Deadline::Hook => &mut deadlines.hook,
                 Deadline::Drain => &mut deadlines.drain,
                 Deadline::Step => &mut deadlines.step,
                 Deadline::Proof => &mut deadlines.proof,

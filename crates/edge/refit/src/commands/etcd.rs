@@ -24,14 +24,10 @@ use crate::{
     },
 };
 
-/// Where the inventories of Kubespray, OpenShift and k3s list the control plane.
-const CONTROL_PLANE_GROUPS: [&str; 6] =
-    ["etcd", "kube_control_plane", "kube-master", "control_plane", "masters", "server"];
-
 pub async fn run(command: &EtcdCommand, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
     match command {
-        EtcdCommand::Status { hosts, backups } => status(&Live::connect(cluster, hosts, backups).await?, output).await,
-        EtcdCommand::Backup { hosts, backups } => backup(&Live::connect(cluster, hosts, backups).await?, output).await,
+        EtcdCommand::Status(reach) => status(&Live::connect(cluster, reach).await?, output).await,
+        EtcdCommand::Backup(reach) => backup(&Live::connect(cluster, reach).await?, output).await,
         EtcdCommand::Verify { path } => verify(path, output).await,
     }
 }
@@ -89,15 +85,7 @@ async fn survey_control_plane(live: &Live) -> Result<(&'static dyn Distribution,
 }
 
 async fn control_plane_without_api(live: &Live) -> Result<Snapshot> {
-    let groups =
-        live.ssh.inventory().into_iter().flat_map(|inventory| CONTROL_PLANE_GROUPS.map(|name| inventory.group(name)));
-    let hosts: Vec<_> = match groups.into_iter().find(|group| !group.is_empty()) {
-        Some(group) => group.into_iter().map(|name| (name, Vec::new())).collect(),
-        None => {
-            let recorded = live.recall().await?.into_iter().flat_map(|record| record.hosts);
-            recorded.filter(|(_, host)| host.control_plane).map(|(name, host)| (name, host.addresses)).collect()
-        }
-    };
+    let hosts = live.known_control_plane().await?;
     let nodes = hosts.into_iter().map(|(name, addresses)| {
         let labels = [(CONTROL_PLANE_LABEL, "")].into_iter().collect();
         (name.clone(), Arc::new(Node { name, addresses, labels, ..Node::default() }))

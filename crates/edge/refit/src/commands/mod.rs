@@ -1,25 +1,42 @@
 //! One module for each command.
 
+mod control;
 mod etcd;
 mod status;
 mod upgrade;
 
 use anyhow::{Context, Result};
+use refit_model::control::Intervention;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    cli::{Cli, Command, HostCommand},
+    cli::{Cli, ClusterArgs, Command, HostCommand, Output, Reach, Settings},
     exit::Exit,
     signals::Signals,
 };
 
-pub fn run(Cli { command, output, cluster }: Cli) -> Result<Exit> {
+pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Result<Exit> {
+    let call = Call { cluster: &cluster, output, settings };
+    let control = |wish, reach: Reach| on_runtime(async |signals| control::run(wish, &reach, call, signals).await);
     match command {
         Command::Host(command) => host(command),
-        Command::Upgrade(args) => on_runtime(async |signals| upgrade::run(&args, &cluster, output, signals).await),
+        Command::Upgrade(args) => on_runtime(async |signals| upgrade::run(&args, call, signals).await),
         Command::Status(args) => interruptible(status::run(&args, &cluster, output)),
+        Command::Pause(reach) => control(Intervention::Pause, reach),
+        Command::Resume(reach) => control(Intervention::Resume, reach),
+        Command::Retry { node, reach } => control(Intervention::Retry(node), reach),
+        Command::Skip { node, reach } => control(Intervention::Skip(node), reach),
+        Command::Abort(reach) => control(Intervention::Abort, reach),
         Command::Etcd(command) => interruptible(etcd::run(&command, &cluster, output)),
     }
+}
+
+/// What any command is given.
+#[derive(Clone, Copy)]
+struct Call<'a> {
+    cluster: &'a ClusterArgs,
+    output: Option<Output>,
+    settings: &'a Settings,
 }
 
 fn host(command: HostCommand) -> Result<Exit> {

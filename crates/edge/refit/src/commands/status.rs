@@ -21,7 +21,7 @@ use crate::{
 };
 
 pub async fn run(args: &StatusArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
-    let live = Live::connect(cluster, &args.hosts, &args.backups).await?;
+    let live = Live::connect(cluster, &args.reach).await?;
     let mut shown = None;
     loop {
         let status = match (read(&live).await, &shown) {
@@ -35,7 +35,7 @@ pub async fn run(args: &StatusArgs, cluster: &ClusterArgs, output: Option<Output
                 view::between_results(output);
             }
             view::result(output, &status)?;
-            if !args.watch || !matches!(status.state, State::Upgrading | State::ApiUnavailable) {
+            if !args.watch || !matches!(status.state, State::Upgrading | State::Paused | State::ApiUnavailable) {
                 return Ok(Exit::problem_if(status.state == State::Halted));
             }
             shown = Some(status);

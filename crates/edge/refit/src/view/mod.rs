@@ -2,6 +2,8 @@
 //!
 //! Text from a cluster is made harmless in [`Page`], through which all of it passes.
 
+pub mod control;
+mod diff;
 pub mod etcd;
 pub mod findings;
 mod page;

@@ -17,6 +17,7 @@ use refit_model::{
 use refit_plan::is_done;
 use serde::Serialize;
 
+pub use super::diff::Diff;
 use super::page::{CAUTION, FAINT, Page, Render, STRONG};
 
 /// A longer list of nodes is cut, for people.
@@ -35,9 +36,11 @@ pub struct Plan {
     backup_folder: PathBuf,
     nodes: Vec<PlannedNode>,
     rollouts: Vec<PlannedRollout>,
+    /// What the first control-plane node would see rewritten.
+    pub changes: Vec<Diff>,
     /// Outages that the plan cannot avoid.
     cautions: Vec<String>,
-    retries: Vec<Failure>,
+    pub retries: Vec<Failure>,
 }
 
 #[derive(Serialize)]
@@ -84,7 +87,13 @@ impl Plan {
         let undone: Vec<Vec<&Target>> = rollouts
             .iter()
             .map(|rollout| {
-                rollout.targets.iter().filter(|target| !is_done(rollout, target, snapshot, ledger)).collect()
+                rollout
+                    .targets
+                    .iter()
+                    .filter(|target| {
+                        !is_done(rollout, target, snapshot, ledger) && !snapshot.skipped.contains(&target.host)
+                    })
+                    .collect()
             })
             .collect();
         Self {
@@ -102,7 +111,8 @@ impl Plan {
                 .map(|(rollout, undone)| PlannedRollout::new(rollout, undone))
                 .collect(),
             cautions: cautions(snapshot, rollouts, &undone),
-            retries: ledger.failures.iter().filter(|_| continues).cloned().collect(),
+            changes: Vec::new(),
+            retries: Vec::new(),
         }
     }
 }
@@ -112,8 +122,7 @@ impl PlannedRollout {
         let mut groups: Vec<Group> = Vec::new();
         for target in undone {
             let drain = (target.disruption == Disruption::Drain).then(|| "drain".to_owned());
-            let applied =
-                target.step.ops.iter().filter(|op| !matches!(op, Op::ImportImage { .. } | Op::PullImages { .. }));
+            let applied = target.step.ops.iter().filter(|op| !op.is_staged_only() && !matches!(op, Op::Expect { .. }));
             let actions: Vec<_> = drain.into_iter().chain(applied.map(Op::to_string)).collect();
             match groups.iter_mut().find(|group| group.actions == actions) {
                 Some(group) => group.nodes.push(target.host.clone()),
@@ -133,8 +142,10 @@ fn etcd(distribution: &dyn Distribution, snapshot: &Snapshot, goal: &Goal) -> St
     let view = snapshot.etcd.clone().unwrap_or_default();
     let running: BTreeSet<_> = view.answers().map(|(_, member)| member.version.to_string()).collect();
     let now = format!("{} at {}", counted(view.0.len(), "member"), some_of(&Vec::from_iter(running)));
+    let stop = goal.choices.etcd_stop.as_ref().map(|stop| format!(", first {stop}")).unwrap_or_default();
     match distribution.target_etcd(snapshot, goal.target()).filter(|_| goal.from < *goal.target()) {
-        Some(target) => format!("{now}, afterwards {target}"),
+        _ if goal.choices.keep_etcd => format!("{now}, and kept"),
+        Some(target) => format!("{now}{stop}, afterwards {target}"),
         None => now,
     }
 }
@@ -198,6 +209,7 @@ impl Render for Plan {
             }
         }
         page.end();
+        self.changes.iter().for_each(|diff| diff.render(page));
         for caution in &self.cautions {
             page.styled(CAUTION, "Note:").line(format!(" {caution}"));
         }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use refit_model::{
     Format, Snapshot, Version,
     backup::{ClusterIdentity, Record},
+    control::Control,
     goal::ClusterVersion,
     host::HostError,
     journal::{Journal, StepState},
@@ -31,6 +32,7 @@ pub struct Status {
     rollouts: Vec<RolloutProgress>,
     nodes: Vec<NodeProgress>,
     failures: Vec<Failure>,
+    skipped: Vec<String>,
     backups: Vec<String>,
     api_error: Option<String>,
     /// What the hosts' journals say. They are asked only while the API is unavailable.
@@ -42,10 +44,12 @@ pub struct Status {
 pub enum State {
     Idle,
     Upgrading,
+    Paused,
     /// Unfinished, and no engine is at work.
     Interrupted,
     Halted,
     Completed,
+    Aborted,
     ApiUnavailable,
 }
 
@@ -70,6 +74,7 @@ impl Status {
             rollouts: Vec::new(),
             nodes: Vec::new(),
             failures: Vec::new(),
+            skipped: Vec::new(),
             backups: Vec::new(),
             api_error: None,
             hosts: Vec::new(),
@@ -90,12 +95,17 @@ impl Status {
         }
         let Some(version) = version else { return status };
         let ledger = ledger.filter(|ledger| ledger.goal == version.goal.id).unwrap_or_default();
-        let current =
-            lease.filter(|lease| now.duration_since(lease.renewed).as_secs() <= i64::from(lease.duration_seconds));
-        let holder = current.and_then(|lease| lease.holder);
+        let holder = lease.as_ref().and_then(|lease| lease.current_holder(now)).map(str::to_owned);
+        let is_held = ledger
+            .progress
+            .rollouts
+            .iter()
+            .any(|rollout| matches!(rollout.waiting, Some(Wait::Paused { held_on: Some(_) })));
         Self {
             state: match &holder {
                 _ if version.is_complete() => State::Completed,
+                _ if version.is_over() => State::Aborted,
+                _ if ledger.control == Control::Pause || (is_held && holder.is_some()) => State::Paused,
                 Some(_) => State::Upgrading,
                 None if ledger.failures.is_empty() => State::Interrupted,
                 None => State::Halted,
@@ -106,6 +116,7 @@ impl Status {
             rollouts: ledger.progress.rollouts,
             nodes: ledger.progress.nodes,
             failures: ledger.failures,
+            skipped: ledger.skipped.into_iter().collect(),
             backups: ledger.backups.into_iter().map(|backup| backup.name).collect(),
             ..status
         }
@@ -152,8 +163,10 @@ impl Render for Status {
         let state = match self.state {
             State::Idle => "idle: refit has not upgraded this cluster".to_owned(),
             State::Upgrading => format!("upgrading, run by {}", self.holder.as_deref().unwrap_or_default()),
-            State::Interrupted => "interrupted: run `refit upgrade` again to continue".to_owned(),
-            State::Halted => "halted: mend the cause, then run `refit upgrade` again".to_owned(),
+            State::Interrupted => "interrupted: `refit resume` continues it".to_owned(),
+            State::Paused => "paused until `refit resume`".to_owned(),
+            State::Aborted => "aborted".to_owned(),
+            State::Halted => "halted: mend the cause, then `refit retry`".to_owned(),
             State::Completed => "completed".to_owned(),
             State::ApiUnavailable => self.api_error.clone().unwrap_or_default(),
         };
@@ -162,12 +175,15 @@ impl Render for Status {
             let counts: Vec<_> = self.kubelets.iter().map(|(version, count)| format!("{count} at {version}")).collect();
             page.field("Kubelets", counts.join(", "));
         }
+        if !self.skipped.is_empty() {
+            page.field("Skipped", self.skipped.join(", "));
+        }
         for (index, backup) in self.backups.iter().enumerate() {
             page.field(if index == 0 { "Backups" } else { "" }, backup);
         }
 
         let reason = |wait: &Option<Wait>| wait.as_ref().map(Wait::to_string).unwrap_or_default();
-        if !self.rollouts.is_empty() && self.state != State::Completed {
+        if !self.rollouts.is_empty() && !matches!(self.state, State::Completed | State::Aborted) {
             let rows = self
                 .rollouts
                 .iter()

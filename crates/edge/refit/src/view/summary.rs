@@ -8,7 +8,7 @@ use refit_model::{
     finding::Finding,
     ledger::{Failure, FailureKind, Phase},
     progress::NodeProgress,
-    text::counted,
+    text::{counted, some_of},
 };
 use serde::Serialize;
 
@@ -29,6 +29,7 @@ pub struct Summary {
     /// In a dry run, the simulator's.
     pub seconds: Option<i64>,
     pub in_progress: Vec<NodeProgress>,
+    pub skipped: Vec<String>,
     pub findings: Vec<Finding>,
     pub plan: Option<Plan>,
 }
@@ -41,6 +42,7 @@ pub enum Ending {
     Blocked,
     Declined,
     Completed,
+    Aborted,
     Halted { failures: Vec<Failure> },
     Displaced,
     Stopped { reason: String },
@@ -50,7 +52,17 @@ pub enum Ending {
 impl Summary {
     pub fn new(cluster: ClusterIdentity, dry_run: bool) -> Self {
         let (outcome, in_progress, findings) = (Ending::Interrupted, Vec::new(), Vec::new());
-        Self { format: Format, cluster, outcome, dry_run, seconds: None, in_progress, findings, plan: None }
+        Self {
+            format: Format,
+            cluster,
+            outcome,
+            dry_run,
+            seconds: None,
+            in_progress,
+            skipped: Vec::new(),
+            findings,
+            plan: None,
+        }
     }
 }
 
@@ -65,6 +77,7 @@ impl From<Outcome> for Ending {
         match outcome {
             Outcome::Completed => Self::Completed,
             Outcome::Halted(failures) => Self::Halted { failures },
+            Outcome::Aborted => Self::Aborted,
             Outcome::Displaced => Self::Displaced,
             Outcome::Stopped(reason) => Self::Stopped { reason },
         }
@@ -80,7 +93,7 @@ impl Render for Summary {
                 page.line(format!("The cluster is at {version}: there is nothing to do."))
             }
             Ending::AnotherUnderWay { target } => page.styled(BAD, "Blocked:").line(format!(
-                " an upgrade to {target} has nodes in progress. Finish it with `refit upgrade --to {target}`."
+                " an upgrade to {target} is under way. Finish it with `refit resume`, or end it with `refit abort`."
             )),
             Ending::Blocked => {
                 let blockers = counted(self.findings.iter().filter(|finding| finding.blocks()).count(), "blocker");
@@ -90,7 +103,15 @@ impl Render for Summary {
             Ending::Completed if self.dry_run => page.styled(GOOD, "Dry run:").line(format!(
                 " the simulated upgrade reached {target}, in {took:#} of simulated time. Nothing was changed."
             )),
-            Ending::Completed => page.styled(GOOD, format!("Upgraded to {target}")).line(format!(" in {took:#}.")),
+            Ending::Completed => page.styled(GOOD, format!("Upgraded to {target}")).line(match &self.skipped[..] {
+                [] => format!(" in {took:#}."),
+                skipped => {
+                    format!(" in {took:#}, but for {}, which a later `refit upgrade` takes up.", some_of(skipped))
+                }
+            }),
+            Ending::Aborted => {
+                page.styled(CAUTION, "Aborted.").line(" No node is in progress, and those that were upgraded stay so.")
+            }
             Ending::Halted { failures } => {
                 page.styled(
                     BAD,
@@ -101,7 +122,7 @@ impl Render for Summary {
                 page.line(if self.dry_run {
                     "Nothing was changed."
                 } else {
-                    "Mend the cause, then run the same command to try again."
+                    "Mend the cause and run `refit retry`. Or leave a worker out with `refit skip NODE`, or `refit abort`."
                 })
             }
             Ending::Displaced => {
@@ -134,9 +155,12 @@ impl Render for Failure {
     fn render(&self, page: &mut Page) {
         let aftermath = match self.kind {
             FailureKind::Staging | FailureKind::Backup | FailureKind::CannotStart => "No node was changed by this.",
-            FailureKind::WouldNotDrain => "The node is back in service, at its old version.",
+            FailureKind::AfterHook => "The node is back in service. Another try runs the hook again.",
+            FailureKind::BeforeHook | FailureKind::WouldNotDrain => "The node is back in service, at its old version.",
             FailureKind::Reverted => "The node has undone its step, and runs its old version.",
-            FailureKind::Stalled => "The step cannot be undone. Another try goes on from where it stands.",
+            FailureKind::Stalled => {
+                "The step is past its point of no return, or could not be undone. Another try goes on from where it stands; the only way back for the control plane is the backup."
+            }
             FailureKind::OutcomeUnknown => "The step may still end by itself. The node is left as it is.",
             FailureKind::Unproven => "The step is applied. The node is left as it is, with its cordon.",
             FailureKind::WorkloadsUnavailable => "The node is back in service.",

@@ -11,7 +11,7 @@ pub(super) const RULE: Rule =
     Rule { name: "etcd-downgrade", family: Family::EtcdVersion, waivable: false, watched: false, check };
 
 fn check(context: &Context<'_>) -> Vec<Report> {
-    let running = context.snapshot.etcd.iter().flat_map(|etcd| etcd.answers()).map(|(_, member)| &member.version).max();
+    let running = context.etcd_versions().max();
     let (Some(running), Some(wanted)) = (running, context.etcd_to_install()) else { return Vec::new() };
     let summary = format!("the upgrade would replace etcd {running} with {wanted}");
     let report = match wanted.version() {
@@ -23,5 +23,5 @@ fn check(context: &Context<'_>) -> Vec<Report> {
         }
         _ => return Vec::new(),
     };
-    vec![report.remedy("set etcd.local.imageTag in ConfigMap kube-system/kubeadm-config to the tag that runs now")]
+    vec![report.remedy("keep the running etcd with --keep-etcd")]
 }

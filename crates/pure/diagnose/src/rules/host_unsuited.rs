@@ -18,11 +18,9 @@ fn check(context: &Context<'_>) -> Vec<Report> {
                 Report::blocker(node(name), format!("{name} does not run systemd")).remedy("upgrade this node by hand"),
             );
         }
-        for program in
-            context.distribution.required_programs().iter().filter(|program| !host.programs.contains_key(**program))
-        {
-            let remedy = format!("put the node's present {program} on root's PATH");
-            reports.push(Report::blocker(node(name), format!("{program} was not found on {name}")).remedy(remedy));
+        if let Err(reason) = context.distribution.programs(host) {
+            reports
+                .push(Report::blocker(node(name), format!("on {name}, {reason}")).remedy("upgrade this node by hand"));
         }
     }
     reports

@@ -3,6 +3,7 @@
 use refit_model::{Snapshot, Version};
 use serde_json::{Value, json};
 
+use super::command::{COREDNS, KUBE_PROXY};
 use crate::releases;
 
 /// What kubeadm assumes where the configuration names no repository.
@@ -28,6 +29,11 @@ impl<'a> Config<'a> {
         self.0.pointer("/etcd/external").is_some_and(Value::is_object)
     }
 
+    /// `part` is `dns` or `proxy`.
+    pub fn is_disabled(self, part: &str) -> bool {
+        self.0[part]["disabled"] == true
+    }
+
     pub fn etcd_image_tag(self) -> Option<&'a str> {
         self.text("/etcd/local/imageTag")
     }
@@ -41,19 +47,33 @@ impl<'a> Config<'a> {
     }
 
     /// Just what decides the images of `version`. The rest may hold secrets, and this goes into a host's journal.
-    pub fn for_listing_images(self, version: &Version) -> String {
+    pub fn for_listing_images(
+        self,
+        version: &Version,
+        kept_etcd: Option<&str>,
+        skips: impl Fn(&str) -> bool,
+    ) -> String {
         let image_of = |part: &str| -> Value {
             let given = |key: &str| Some((key.to_owned(), json!(self.text(&format!("{part}/{key}"))?)));
             Value::Object(["imageRepository", "imageTag"].into_iter().filter_map(given).collect())
         };
-        json!({
+        let mut config = json!({
             "apiVersion": releases::kubeadm_config_api(version),
             "kind": "ClusterConfiguration",
             "kubernetesVersion": version,
             "imageRepository": self.repository(),
             "etcd": { "local": image_of("/etcd/local") },
             "dns": image_of("/dns"),
-        })
-        .to_string()
+        });
+        if let Some(tag) = kept_etcd {
+            config["etcd"]["local"]["imageTag"] = json!(tag);
+        }
+        // The older format cannot say so, and such an image is then merely pulled in vain.
+        for (part, phase) in [("dns", COREDNS), ("proxy", KUBE_PROXY)] {
+            if skips(phase) && config["apiVersion"] != "kubeadm.k8s.io/v1beta3" {
+                config[part]["disabled"] = json!(true);
+            }
+        }
+        config.to_string()
     }
 }

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use refit_model::{etcd::EtcdEndpoint, host::HostFacts};
+use refit_model::{Version, etcd::EtcdEndpoint, host::HostFacts};
 
 pub const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
 
+pub(super) const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
+
 /// The files that `kubeadm upgrade node` rewrites on a worker.
 pub(super) const KUBELET_FILES: [&str; 3] =
-    ["/var/lib/kubelet/config.yaml", "/var/lib/kubelet/instance-config.yaml", "/var/lib/kubelet/kubeadm-flags.env"];
+    [KUBELET_CONFIG, "/var/lib/kubelet/instance-config.yaml", "/var/lib/kubelet/kubeadm-flags.env"];
 
 const CONTROL_PLANE_FILES: [&str; 8] = [
     "/etc/kubernetes/pki",
@@ -36,7 +38,8 @@ pub(super) fn api_server(host: &HostFacts) -> Option<(String, u16)> {
 
 pub(super) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> {
     let flags = &host.manifests.get(ETCD_MANIFEST)?.flags;
-    let listed = flags.get("listen-client-urls").and_then(|urls| urls.split(',').find_map(address_of));
+    let listed =
+        flags.get("listen-client-urls").and_then(|urls| urls.split(',').find_map(|url| address_of(url, "https://")));
     let (address, port) = listed.unwrap_or(("127.0.0.1", 2379));
     let ca_file = flags.get("trusted-ca-file").map_or("/etc/kubernetes/pki/etcd/ca.crt", String::as_str);
     let folder = folder_of(ca_file);
@@ -48,6 +51,39 @@ pub(super) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> 
         cert_file: format!("{folder}/healthcheck-client.crt"),
         key_file: format!("{folder}/healthcheck-client.key"),
     })
+}
+
+pub(super) struct EtcdImage<'a> {
+    pub reference: &'a str,
+    pub repository: &'a str,
+    pub tag: &'a str,
+    pub version: Version,
+}
+
+pub(super) fn etcd_image(host: &HostFacts) -> Option<EtcdImage<'_>> {
+    let reference = &host.manifests.get(ETCD_MANIFEST)?.image;
+    let (repository, tag) = reference.split('@').next()?.rsplit_once(':')?;
+    Some(EtcdImage { reference, repository, tag, version: tag.parse::<Version>().ok()?.core() })
+}
+
+/// Where etcd answers on loopback without TLS.
+pub(super) fn etcd_metrics_port(host: &HostFacts) -> Option<u16> {
+    let urls = host.manifests.get(ETCD_MANIFEST)?.flags.get("listen-metrics-urls")?;
+    let mut addresses = urls.split(',').filter_map(|url| address_of(url, "http://"));
+    addresses.find(|(address, _)| covers_loopback(address)).map(|(_, port)| port)
+}
+
+/// kubeadm writes both settings out, at the top level. `None` if they are absent, or say that there is no such port.
+pub(super) fn kubelet_health_port(host: &HostFacts) -> Option<u16> {
+    let config = host.files.get(KUBELET_CONFIG)?;
+    let setting =
+        |key: &str| Some(config.lines().find_map(|line| line.strip_prefix(key))?.trim().trim_matches(['"', '\'']));
+    setting("healthzBindAddress:").filter(|address| covers_loopback(address))?;
+    setting("healthzPort:")?.parse().ok().filter(|port| *port != 0)
+}
+
+fn covers_loopback(address: &str) -> bool {
+    is_wildcard(address) || matches!(address, "127.0.0.1" | "::1" | "localhost")
 }
 
 pub(super) fn backup_paths(host: &HostFacts) -> Vec<String> {
@@ -77,8 +113,8 @@ fn is_wildcard(address: &str) -> bool {
     matches!(address, "0.0.0.0" | "::" | "")
 }
 
-fn address_of(url: &str) -> Option<(&str, u16)> {
-    let (address, port) = url.trim().strip_prefix("https://")?.trim_end_matches('/').rsplit_once(':')?;
+fn address_of<'a>(url: &'a str, scheme: &str) -> Option<(&'a str, u16)> {
+    let (address, port) = url.trim().strip_prefix(scheme)?.trim_end_matches('/').rsplit_once(':')?;
     Some((address.trim_matches(['[', ']']), port.parse().ok()?))
 }
 

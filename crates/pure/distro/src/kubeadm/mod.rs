@@ -1,21 +1,29 @@
 //! Clusters made by kubeadm, with etcd as a static pod on each control-plane node.
 
+mod choices;
+mod command;
 mod config;
 mod layout;
+mod ops;
+mod preview;
+mod programs;
 mod rollouts;
+
+use std::collections::BTreeMap;
 
 pub(crate) use config::Config;
 pub use layout::{API_SERVER_MANIFEST, ETCD_MANIFEST};
 use refit_model::{
     Snapshot, Version,
     etcd::EtcdEndpoint,
-    goal::Goal,
-    host::{HostFacts, Probe},
+    goal::{Choices, Goal},
+    host::{HostFacts, Probe, Program},
     policy::Policy,
     rollout::Rollout,
+    step::{Trial, TrialOutput},
 };
 
-use crate::{CannotPlan, Distribution, TargetEtcd, releases};
+use crate::{CannotPlan, Distribution, FileChange, TargetEtcd, releases};
 
 pub struct Kubeadm;
 
@@ -26,13 +34,14 @@ impl Distribution for Kubeadm {
 
     fn probe(&self) -> Probe {
         Probe {
-            programs: ["kubeadm", "kubelet", "kubectl"].map(String::from).into(),
+            programs: programs::NAMES.map(String::from).into(),
+            files: vec![layout::KUBELET_CONFIG.to_owned()],
             manifests: [API_SERVER_MANIFEST, ETCD_MANIFEST].map(String::from).into(),
         }
     }
 
-    fn required_programs(&self) -> &'static [&'static str] {
-        &["kubeadm", "kubelet"]
+    fn programs<'a>(&self, host: &'a HostFacts) -> Result<BTreeMap<&'static str, &'a Program>, String> {
+        programs::of(host)
     }
 
     fn api_server(&self, host: &HostFacts) -> Option<(String, u16)> {
@@ -59,6 +68,18 @@ impl Distribution for Kubeadm {
             Some(tag) => tag.parse().ok().map(|version: Version| TargetEtcd::Pinned(version.core())),
             None => releases::kubeadm_etcd(target).map(TargetEtcd::Bundled),
         }
+    }
+
+    fn choices(&self, asked: Choices, snapshot: &Snapshot, target: &Version) -> Result<Choices, String> {
+        choices::complete(asked, snapshot, target)
+    }
+
+    fn preview(&self, goal: &Goal, snapshot: &Snapshot) -> Option<(String, Trial)> {
+        preview::trial(goal, snapshot)
+    }
+
+    fn previewed_changes(&self, output: &TrialOutput) -> Vec<FileChange> {
+        preview::changes(output)
     }
 
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {

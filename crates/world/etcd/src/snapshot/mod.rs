@@ -23,8 +23,7 @@ use std::{
     thread,
 };
 
-use refit_model::{Digest, etcd::SnapshotSummary};
-use sha2::{Digest as _, Sha256};
+use refit_model::{Digest, digest::Hasher, etcd::SnapshotSummary};
 
 pub use error::{Defect, SnapshotError};
 use meta::Meta;
@@ -76,15 +75,15 @@ fn check_digest(file: &File, database_bytes: u64) -> Result<Digest, Defect> {
     let mut hasher = hash_prefix(file, database_bytes)?;
     let mut trailer = [0; DIGEST_BYTES as usize];
     file.read_exact_at(&mut trailer, database_bytes)?;
-    if hasher.clone().finalize()[..] != trailer {
+    if hasher.clone().finish().0 != trailer {
         return Err(Defect::DigestMismatch);
     }
-    hasher.update(trailer);
-    Ok(Digest(hasher.finalize().into()))
+    hasher.update(&trailer);
+    Ok(hasher.finish())
 }
 
-fn hash_prefix(file: &File, length: u64) -> io::Result<Sha256> {
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; CHUNK_BYTES]);
+fn hash_prefix(file: &File, length: u64) -> io::Result<Hasher> {
+    let (mut hasher, mut buffer) = (Hasher::default(), vec![0; CHUNK_BYTES]);
     for start in (0..length).step_by(CHUNK_BYTES) {
         let chunk = &mut buffer[..(length - start).min(CHUNK_BYTES as u64) as usize];
         file.read_exact_at(chunk, start)?;

@@ -1,30 +1,39 @@
 //! A real Linux node, with systemd.
 
+mod apt;
 mod disk;
 mod excerpt;
+mod hidden;
+mod http;
 mod program;
 mod runtime;
 mod systemd;
 
 use std::{
+    collections::BTreeMap,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
+pub use apt::Apt;
 pub use disk::LinuxDisk;
 use program::Program;
 use runtime::Runtime;
 
-use crate::{Error, System, UnitStatus};
+use crate::{Error, Packages, System, UnitStatus};
+
+const ASK_TIMEOUT: Duration = Duration::from_secs(4 * 60);
+const LOG: &str = "step.log";
 
 pub struct LinuxSystem {
     state_dir: PathBuf,
     started: Instant,
+    apt: Apt,
 }
 
 impl LinuxSystem {
     pub fn new(state_dir: PathBuf) -> Self {
-        Self { state_dir, started: Instant::now() }
+        Self { apt: Apt::new(state_dir.join(LOG), BTreeMap::new()), state_dir, started: Instant::now() }
     }
 }
 
@@ -39,11 +48,21 @@ impl System for LinuxSystem {
 
     fn run(&self, argv: &[String], timeout: Duration) -> Result<(), Error> {
         let (program, args) = argv.split_first().ok_or(Error::NoProgram)?;
-        Program::new(program).args(args).timeout(timeout).log_to(&self.state_dir.join("step.log"))
+        Program::new(program).args(args).timeout(timeout).log_to(&self.state_dir.join(LOG))
     }
 
-    fn ask(&self, program: &Path, args: &[String], input: &str) -> Result<String, Error> {
-        Program::new(program).called(format!("the staged program `{}`", args.join(" "))).args(args).answer_to(input)
+    fn ask(&self, program: &Path, args: &[String], hidden: &[String], input: &str) -> Result<String, Error> {
+        let name = format!("the new release's `{}`", args.join(" "));
+        let (program, _mount_points) = hidden::hide(hidden, program)?;
+        program.called(name).args(args).timeout(ASK_TIMEOUT).answer_to(input)
+    }
+
+    fn answers(&self, port: u16, path: &str, text: &str) -> Result<(), String> {
+        http::answers(port, path, text)
+    }
+
+    fn packages(&self) -> &impl Packages {
+        &self.apt
     }
 
     fn restart_unit(&self, unit: &str) -> Result<(), Error> {

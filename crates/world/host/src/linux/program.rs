@@ -36,6 +36,12 @@ pub struct Program {
     timeout: Duration,
 }
 
+struct Captured {
+    status: Option<ExitStatus>,
+    stdout: String,
+    stderr: String,
+}
+
 pub fn is_installed(program: &str) -> bool {
     std::env::split_paths(PATH).any(|folder| folder.join(program).is_file())
 }
@@ -51,6 +57,16 @@ impl Program {
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
+        self
+    }
+
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
+    pub fn inside(mut self, folder: &Path) -> Self {
+        self.command.current_dir(folder);
         self
     }
 
@@ -70,14 +86,37 @@ impl Program {
 
     /// Its standard output, given this input.
     pub fn answer_to(mut self, input: &str) -> Result<String, Error> {
+        let captured = self.capture(input)?;
+        self.accept(captured)
+    }
+
+    /// Its standard output, which a failure is explained from as well.
+    pub fn all_output(mut self) -> Result<String, Error> {
+        let captured = self.capture("")?;
+        let stderr = format!("{}\n{}", captured.stdout, captured.stderr);
+        self.accept(Captured { stderr, ..captured })
+    }
+
+    /// Its standard output, or `None` if it says no by exiting with 1.
+    pub fn output_if_any(mut self) -> Result<Option<String>, Error> {
+        match self.capture("")? {
+            Captured { status: Some(status), .. } if status.code() == Some(1) => Ok(None),
+            captured => self.accept(captured).map(Some),
+        }
+    }
+
+    fn capture(&mut self, input: &str) -> Result<Captured, Error> {
         let path = self.path();
         let mut capture = || {
             let (stdin, stdout, stderr) = (memory_file()?, memory_file()?, memory_file()?);
             stdin.write_all_at(input.as_bytes(), 0)?;
             self.command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-            io::Result::Ok((self.wait()?, tail(&stdout, 0)?, tail(&stderr, 0)?))
+            io::Result::Ok(Captured { status: self.wait()?, stdout: tail(&stdout, 0)?, stderr: tail(&stderr, 0)? })
         };
-        let (status, stdout, stderr) = capture().during("run", &path)?;
+        capture().during("run", &path)
+    }
+
+    fn accept(self, Captured { status, stdout, stderr }: Captured) -> Result<String, Error> {
         let failure = self.failure(status, if stderr.trim().is_empty() { &stdout } else { &stderr });
         self.verdict(failure).map(|()| stdout)
     }

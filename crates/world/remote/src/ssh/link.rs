@@ -6,7 +6,12 @@ use std::{
 };
 
 use refit_model::host::HostError;
-use tokio::{io::AsyncRead, process::Command, sync::Semaphore, time::timeout};
+use tokio::{
+    io::AsyncRead,
+    process::Command,
+    sync::{Mutex, Semaphore},
+    time::timeout,
+};
 
 use super::{
     arguments::{self, Role},
@@ -28,6 +33,8 @@ pub struct Link {
     /// A password is not tried again once it has failed, since that would lock the account.
     password_failure: OnceLock<HostError>,
     scripts: Semaphore,
+    /// Held during a trial. Each keeps a script waiting, so several at once could leave no turn for their work.
+    pub trial: Mutex<()>,
 }
 
 impl Link {
@@ -42,7 +49,13 @@ impl Link {
             }
             sudo => sudo,
         };
-        Self { master, sudo, password_failure: OnceLock::new(), scripts: Semaphore::new(CONCURRENT_SCRIPTS) }
+        Self {
+            master,
+            sudo,
+            password_failure: OnceLock::new(),
+            scripts: Semaphore::new(CONCURRENT_SCRIPTS),
+            trial: Mutex::default(),
+        }
     }
 
     /// Runs a script as root and returns its output. Getting it to begin has a deadline, and its work has none.

@@ -4,8 +4,11 @@
 //! [`master::Master`] connection.
 
 mod arguments;
+mod bundle;
 mod dial;
+mod elf;
 mod failure;
+mod hold;
 mod link;
 mod master;
 mod pipe;
@@ -17,6 +20,7 @@ mod stage;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
+mod trial;
 
 use std::{
     collections::BTreeMap,
@@ -37,6 +41,7 @@ use refit_model::{
 use tokio::net::UnixStream;
 
 use crate::{Inventory, Login, Secret, WayIn};
+pub use elf::{NodeBinaryError, check_node_binary};
 use link::{Link, promptly};
 use master::Masters;
 use script::Script;

@@ -13,8 +13,11 @@ const MAX_FACTS_MIB: usize = 16;
 pub async fn run(link: &Link, state_dir: &str, probe: &Probe) -> Result<HostFacts, HostError> {
     let programs = probe.programs.iter().flat_map(|name| ["program", name]);
     let manifests = probe.manifests.iter().flat_map(|path| ["manifest", path]);
-    let script =
-        Script::new(include_str!("scripts/probe.sh"), [state_dir].into_iter().chain(programs).chain(manifests))?;
+    let files = probe.files.iter().flat_map(|path| ["file", path]);
+    let script = Script::new(
+        include_str!("scripts/probe.sh"),
+        [state_dir].into_iter().chain(programs).chain(manifests).chain(files),
+    )?;
     let output = link.run(&script, tokio::io::empty(), MAX_FACTS_MIB).await?;
     parse(&String::from_utf8_lossy(&output)).map_err(HostError::Failed)
 }
@@ -43,6 +46,14 @@ fn parse(output: &str) -> Result<HostFacts, String> {
             ["manifest", path, text, rest @ ..] => {
                 let pod = static_pod(text).map_err(|cause| format!("{path} is not a pod manifest: {cause}"))?;
                 facts.manifests.insert((*path).to_owned(), pod);
+                rest
+            }
+            ["file", path, text, rest @ ..] => {
+                facts.files.insert((*path).to_owned(), (*text).to_owned());
+                rest
+            }
+            ["held", rest @ ..] => {
+                facts.held = true;
                 rest
             }
             ["journal", path, text, rest @ ..] => {

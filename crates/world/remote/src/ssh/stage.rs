@@ -16,22 +16,44 @@ use tokio::{fs::File, sync::OnceCell};
 
 use super::{
     Ssh,
+    bundle::{Bundle, running_executable},
+    elf::check_node_binary,
     failure::last_words,
     link::{Link, promptly},
     lock,
     script::Script,
 };
 
-const MAX_REPLY_MIB: usize = 16;
+pub const MAX_REPLY_MIB: usize = 16;
+const INSTALL: &str = include_str!("scripts/install.sh");
 
 pub struct NodeBinary {
     path: PathBuf,
     digest: OnceCell<Digest>,
+    /// Only for this process's own executable is it certain that this machine has the right libraries.
+    is_running: bool,
+    bundle: OnceCell<Option<Bundle>>,
 }
 
 impl NodeBinary {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, digest: OnceCell::new() }
+        match running_executable(&path) {
+            Some(running) => Self::running(running),
+            None => Self { path, digest: OnceCell::new(), is_running: false, bundle: OnceCell::new() },
+        }
+    }
+
+    pub fn running(path: PathBuf) -> Self {
+        Self { path, digest: OnceCell::new(), is_running: true, bundle: OnceCell::new() }
+    }
+
+    /// Most hosts need none, so failing to gather it is no error. One that does need it asks for a static build.
+    async fn bundle(&self) -> Option<&Bundle> {
+        let gather = || async {
+            let path = self.is_running.then(|| self.path.clone())?;
+            tokio::task::spawn_blocking(move || Bundle::of(&path)).await.ok()?.ok()?
+        };
+        self.bundle.get_or_init(gather).await.as_ref()
     }
 
     async fn digest(&self) -> Result<Digest, HostError> {
@@ -45,7 +67,11 @@ impl NodeBinary {
 
 impl Ssh {
     pub(super) async fn install_node_binary(&self, link: &Link) -> Result<(), HostError> {
-        let look = Script::new(r#"uname -m; [ ! -x "$1" ] || sha256sum <"$1""#, [self.node_binary_path()])?;
+        self.install_node_binary_in(link, &self.state_dir).await
+    }
+
+    pub(super) async fn install_node_binary_in(&self, link: &Link, state_dir: &str) -> Result<(), HostError> {
+        let look = Script::new(r#"uname -m; [ ! -x "$1/bin/refit" ] || sha256sum <"$1/bin/refit""#, [state_dir])?;
         let found = promptly(link.run(&look, tokio::io::empty(), MAX_REPLY_MIB)).await?;
         let found = String::from_utf8_lossy(&found);
         let mut found = found.split_whitespace();
@@ -53,12 +79,28 @@ impl Ssh {
         let binary = self.node_binaries.get(&arch).ok_or_else(|| {
             HostError::Failed(format!("there is no refit for Linux on {arch}; give one with --node-binary {arch}=PATH"))
         })?;
-        let digest = binary.digest().await?.to_string();
-        if found.next() == Some(&digest) {
+        check_node_binary(&arch, &binary.path).map_err(|error| HostError::Failed(error.to_string()))?;
+        let (arch, digest, installed) = (arch.to_string(), binary.digest().await?.to_string(), found.next());
+        if installed == Some(&digest) {
             return Ok(());
         }
-        let install = Script::new(include_str!("scripts/install.sh"), [&self.state_dir, &digest, &arch.to_string()])?;
-        send(link, &install, &binary.path).await
+        let Some(bundle) = binary.bundle().await else {
+            return send(link, &Script::new(INSTALL, [state_dir, &digest, &arch])?, &binary.path).await;
+        };
+        let wrapper = bundle.wrapper(state_dir);
+        let wrapper_digest = Digest::of(wrapper.as_bytes()).to_string();
+        if installed == Some(&wrapper_digest) {
+            return bundle.complete(link, state_dir).await;
+        }
+        let install = Script::new(INSTALL, [state_dir, &digest, &arch, &bundle.program_path(state_dir)])?;
+        let file = File::open(&binary.path).await.map_err(|error| unreadable(&binary.path, &error))?;
+        let runs_as_it_is = link.run(&install, file, MAX_REPLY_MIB).await?.is_empty();
+        if runs_as_it_is {
+            return Ok(());
+        }
+        bundle.complete(link, state_dir).await?;
+        let install = Script::new(INSTALL, [state_dir, &wrapper_digest, &arch])?;
+        link.run(&install, wrapper.as_bytes(), MAX_REPLY_MIB).await.map(drop)
     }
 
     pub(super) async fn send_missing_blobs(&self, link: &Link, steps: &[Step]) -> Result<(), HostError> {
@@ -68,8 +110,7 @@ impl Ssh {
             other => return Err(unexpected(other)),
         };
         for digest in missing {
-            let absent = || HostError::Failed(format!("the artifact {} is not on this machine", digest.short()));
-            let path = lock(&self.blobs).get(&digest).cloned().ok_or_else(absent)?;
+            let path = self.blob_path(digest)?;
             let receive = Script::new(r#""$1" host receive "$2""#, [self.node_binary_path(), digest.to_string()])?;
             send(link, &receive, &path).await?;
         }
@@ -77,13 +118,13 @@ impl Ssh {
     }
 
     pub(super) async fn serve(&self, link: &Link, request: &Request) -> Result<Reply, HostError> {
-        let request = serde_json::to_vec(request).map_err(|error| HostError::Failed(error.to_string()))?;
         let script = Script::new(r#""$1" host serve"#, [self.node_binary_path()])?;
-        let reply = link.run(&script, &request[..], MAX_REPLY_MIB).await?;
-        serde_json::from_slice(&reply).map_err(|error| {
-            let said = last_words(&String::from_utf8_lossy(&reply)).unwrap_or_default();
-            HostError::Failed(format!("cannot understand the host's reply {said:?}: {error}"))
-        })
+        exchange(link, &script, request).await
+    }
+
+    pub(super) fn blob_path(&self, digest: Digest) -> Result<PathBuf, HostError> {
+        let absent = || HostError::Failed(format!("the artifact {} is not on this machine", digest.short()));
+        lock(&self.blobs).get(&digest).cloned().ok_or_else(absent)
     }
 
     fn node_binary_path(&self) -> String {
@@ -91,18 +132,28 @@ impl Ssh {
     }
 }
 
+/// `server` runs `refit host serve`.
+pub async fn exchange(link: &Link, server: &Script, request: &Request) -> Result<Reply, HostError> {
+    let request = serde_json::to_vec(request).map_err(|error| HostError::Failed(error.to_string()))?;
+    let reply = link.run(server, &request[..], MAX_REPLY_MIB).await?;
+    serde_json::from_slice(&reply).map_err(|error| {
+        let said = last_words(&String::from_utf8_lossy(&reply)).unwrap_or_default();
+        HostError::Failed(format!("cannot understand the host's reply {said:?}: {error}"))
+    })
+}
+
 /// The error for any reply but the one that a request hopes for.
 pub fn unexpected(reply: Reply) -> HostError {
     match reply {
         Reply::Fenced { epoch } => HostError::Fenced(epoch),
         Reply::Failed { error } => HostError::Failed(error),
-        Reply::Done | Reply::Missing { .. } | Reply::Started { .. } => {
+        Reply::Done | Reply::Missing { .. } | Reply::Started { .. } | Reply::Tried(_) => {
             HostError::Failed("the host's reply does not fit the request; is its refit of another version?".to_owned())
         }
     }
 }
 
-async fn send(link: &Link, receiver: &Script, path: &Path) -> Result<(), HostError> {
+pub async fn send(link: &Link, receiver: &Script, path: &Path) -> Result<(), HostError> {
     let file = File::open(path).await.map_err(|error| unreadable(path, &error))?;
     link.run(receiver, file, MAX_REPLY_MIB).await.map(drop)
 }

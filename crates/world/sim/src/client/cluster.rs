@@ -5,6 +5,7 @@ use std::time::Duration;
 use refit_engine::world::{Cluster, ReadError, Stored, Versioned, Write};
 use refit_model::{
     Snapshot,
+    gate::Objects,
     node::{Node, Revision},
     pod::Pod,
     snapshot::ApiServer,
@@ -43,6 +44,10 @@ impl Cluster for Client {
 
     async fn ask_api_server(&self, host: &str, _: &str, _: u16) -> Result<ApiServer, String> {
         self.read(|world| world.api_server(host)).await
+    }
+
+    async fn read_objects(&self, _: &Objects) -> Result<Vec<serde_json::Value>, ReadError> {
+        self.read(|world| world.reach_api().map(|()| world.gated_objects.clone())).await
     }
 
     async fn install(&self) -> Write {

@@ -28,7 +28,7 @@ impl Hosts for Client {
     fn introduce(&self, _: &str, _: &[String]) {}
 
     async fn probe(&self, host: &str, _: &Probe) -> Result<HostFacts, HostError> {
-        self.read(|world| world.probe(host)).await
+        self.read(|world| Ok(HostFacts { held: world.held.contains(host), ..world.probe(host)? })).await
     }
 
     async fn stage(&self, host: &str, steps: &[Step]) -> Result<(), HostError> {

@@ -22,8 +22,12 @@ impl World {
         }
         let own = self.installed_version(host, "kubeadm").ok_or("exec format error")?;
         let words: Vec<&str> = args.iter().map(String::as_str).collect();
-        let (target, is_first) = match words.as_slice() {
-            ["upgrade", "apply", target, ..] => (target.parse::<Version>().map_err(|error| error.to_string())?, true),
+        let command = words.iter().position(|word| *word == "upgrade").unwrap_or(0);
+        let (target, is_first) = match &words[command..] {
+            // With a configuration file, the target may be named only there.
+            ["upgrade", "apply", rest @ ..] => {
+                (rest.iter().find_map(|word| word.parse::<Version>().ok()).unwrap_or(own.clone()), true)
+            }
             // It goes no further than the first node has recorded.
             ["upgrade", "node", ..] => (self.recorded_version().filter(|it| *it < own).unwrap_or(own.clone()), false),
             _ => return Err(format!("the simulator does not know `kubeadm {}`", words.join(" "))),
@@ -40,7 +44,11 @@ impl World {
         let restart = self.timings.static_pod_restart;
         let pause = self.timings.kubeadm.saturating_sub(2 * restart) / 3;
         let total = 3 * pause + 2 * restart;
-        self.unless_rebooted(host, pause, move |world, host| world.stop_static_pods(host, StaticPods::Etcd, restart));
+        if !words.contains(&"--etcd-upgrade=false") {
+            self.unless_rebooted(host, pause, move |world, host| {
+                world.stop_static_pods(host, StaticPods::Etcd, restart)
+            });
+        }
         let version = target.clone();
         self.unless_rebooted(host, 2 * pause + restart, |world, host| world.upgrade_api_server(host, version));
         if is_first {

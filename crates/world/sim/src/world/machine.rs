@@ -2,24 +2,28 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc, time::Duration};
 
-use refit_host::{Advance, Attributes, Disk, Host, Runner, UnitStatus};
+use refit_host::{Advance, Attributes, Disk, Host, Runner, UnitStatus, Wanted};
 use refit_model::{
     Digest, Version,
-    host::{HostError, HostFacts, STATE_DIR},
+    host::{HostError, HostFacts, Package, STATE_DIR},
     journal::Journal,
     step::{Op, Order, Reply, Request, Step},
     text::chain,
 };
 
-use super::{World, control_plane::StaticPods, kubeadm::KUBELET_CONFIG, system::SimulatedSystem};
+use super::{World, control_plane::StaticPods, kubeadm::KUBELET_CONFIG, kubelet, system::SimulatedSystem};
 use crate::{Defect, MemoryDisk, trace::Fact};
 
 /// What one move of the runner takes, beside the programs that it runs.
 const MOVE: Duration = Duration::from_millis(20);
+const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
+const ETCD_PORTS: [u16; 2] = [2379, 2381];
+/// Starts a manifest, which names nothing but its image.
+const IMAGE_KEY: &str = "image: ";
 
 pub struct Machine {
     pub disk: MemoryDisk,
-    /// As at the origin. Only the journal changes, and that is on the disk.
+    /// As at the origin. What changes is on the disk: the journal, programs and manifests.
     facts: Result<Arc<HostFacts>, HostError>,
     has_power: bool,
     boots: u32,
@@ -39,7 +43,18 @@ struct Unit {
 
 impl World {
     pub fn probe(&mut self, host: &str) -> Result<HostFacts, HostError> {
-        let facts = self.reach(host)?.clone();
+        let mut facts = self.reach(host)?.clone();
+        for (name, program) in &mut facts.programs {
+            if let Some(package) = &mut program.package
+                && let Some(version) = self.installed_version(host, name)
+                && release_of(package).as_ref() != Some(&version)
+            {
+                package.version = format!("{}-1.1", version.to_string().trim_start_matches('v').replace('-', "~"));
+            }
+        }
+        for (path, pod) in &mut facts.manifests {
+            pod.image = self.image_in(host, path).unwrap_or_default();
+        }
         Ok(HostFacts { journal: self.journal(host)?, ..facts })
     }
 
@@ -97,21 +112,24 @@ impl World {
         });
     }
 
-    /// Its programs are at its kubelet's version, or else at `assumed`, but for those that its journal has replaced.
+    /// Its programs are at its kubelet's version, or else at `assumed`, unless a package or its journal says more.
     pub(super) fn add_machine(&mut self, host: &str, facts: Result<Arc<HostFacts>, HostError>, assumed: &Version) {
         let disk = MemoryDisk::default();
         if let Ok(facts) = &facts {
-            let version = self.api.nodes.get(host).and_then(|node| node.kubelet.as_ref()).unwrap_or(assumed);
-            let original = Digest::of(format!("a program of {version}").as_bytes());
-            self.programs.insert(original, version.clone());
+            let version = self.api.nodes.get(host).and_then(|node| node.kubelet.as_ref()).unwrap_or(assumed).clone();
             let applied = facts.journal.steps.values().flat_map(|entry| entry.step.ops.iter().take(entry.applied));
             for program in facts.programs.values() {
+                let packaged = program.package.as_ref().and_then(release_of);
+                let original = self.program_of(packaged.as_ref().unwrap_or(&version));
                 let contents = applied.clone().filter_map(|op| match op {
                     Op::ReplaceFile { path, content } if *path == program.path => Some(*content),
                     _ => None,
                 });
                 let newest = contents.chain([original]).max_by_key(|content| self.programs.get(content));
                 disk.install(&program.path, &MemoryDisk::stand_in(newest.unwrap_or(original)), Attributes::default());
+            }
+            for (path, pod) in &facts.manifests {
+                disk.install(path, format!("{IMAGE_KEY}{}\n", pod.image).as_bytes(), Attributes::default());
             }
             disk.install(KUBELET_CONFIG, b"", Attributes::default());
             let journal = serde_json::to_vec(&facts.journal).unwrap_or_default();
@@ -150,6 +168,44 @@ impl World {
     pub(super) fn installed_version(&self, host: &str, program: &str) -> Option<Version> {
         let path = &self.reach(host).ok()?.programs.get(program)?.path;
         self.programs.get(&self.machines.get(host)?.disk.digest(Path::new(path)).ok()?).cloned()
+    }
+
+    /// The name of each one's package, and its path.
+    pub(super) fn packaged_programs(&self, host: &str) -> Vec<(String, String)> {
+        let programs = self.reach(host).into_iter().flat_map(|facts| facts.programs.values());
+        programs.filter_map(|program| Some((program.package.as_ref()?.name.clone(), program.path.clone()))).collect()
+    }
+
+    /// Atomic and durable for each file, as dpkg is.
+    pub(super) fn install_packages(&mut self, host: &str, wanted: Wanted, kept: &Path) {
+        let (disk, new) = (self.disk(host), MemoryDisk::stand_in(self.program_of(wanted.version)));
+        for (_, path) in self.packaged_programs(host).iter().filter(|(package, _)| wanted.names.contains(package)) {
+            let copy = format!("{}{path}", kept.display());
+            if let (Err(_), Ok(old)) = (disk.read(Path::new(&copy)), disk.read(Path::new(path))) {
+                disk.install(&copy, &old, Attributes::default());
+            }
+            disk.install(path, &new, Attributes::default());
+        }
+    }
+
+    pub(super) fn revert_packages(&self, host: &str, kept: &Path) {
+        let disk = self.disk(host);
+        for (_, path) in self.packaged_programs(host) {
+            if let Ok(old) = disk.read(Path::new(&format!("{}{path}", kept.display()))) {
+                disk.install(&path, &old, Attributes::default());
+            }
+        }
+    }
+
+    /// Any port that is not etcd's is taken for the kubelet's.
+    pub(super) fn listens(&self, host: &str, port: u16) -> bool {
+        let manifest = self.reach(host).ok().and_then(|facts| facts.manifests.get(ETCD_MANIFEST));
+        let metrics = manifest.and_then(|pod| pod.flags.get("listen-metrics-urls"));
+        if ETCD_PORTS.contains(&port) || metrics.is_some_and(|urls| urls.contains(&format!(":{port}"))) {
+            self.etcd_member(host).is_ok()
+        } else {
+            self.unit(host, kubelet::UNIT).running
+        }
     }
 
     pub(super) fn unit(&self, host: &str, name: &str) -> UnitStatus {
@@ -197,8 +253,11 @@ impl World {
 
     fn move_runner(&mut self, host: &str, mut runner: Runner<MemoryDisk>) {
         let changes = |world: &Self| world.machines.get(host).map(|machine| machine.disk.changes());
-        let before = changes(self);
+        let (before, etcd_image) = (changes(self), self.image_in(host, ETCD_MANIFEST));
         let moved = self.on_host(host, |host| Ok((runner.advance(host)?, host.system.spent())));
+        if self.image_in(host, ETCD_MANIFEST) != etcd_image {
+            self.stop_static_pods(host, StaticPods::Etcd, self.timings.static_pod_restart);
+        }
         if self.trace.is_some()
             && changes(self) != before
             && let Ok(journal) = self.journal(host)
@@ -211,6 +270,22 @@ impl World {
             }
             Ok((Advance::Idle, _)) | Err(_) => self.end_service(host),
         }
+    }
+
+    /// The digest of any program of this version that is no artifact.
+    fn program_of(&mut self, version: &Version) -> Digest {
+        let digest = Digest::of(format!("a program of {version}").as_bytes());
+        self.programs.insert(digest, version.clone());
+        digest
+    }
+
+    fn image_in(&self, host: &str, manifest: &str) -> Option<String> {
+        let text = String::from_utf8(self.disk(host).read(Path::new(manifest)).ok()?).ok()?;
+        Some(text.strip_prefix(IMAGE_KEY)?.trim_end().to_owned())
+    }
+
+    fn disk(&self, host: &str) -> MemoryDisk {
+        self.machines.get(host).map(|machine| machine.disk.clone()).unwrap_or_default()
     }
 
     fn end_service(&mut self, host: &str) {
@@ -245,8 +320,13 @@ impl World {
         call: impl FnOnce(&Host<MemoryDisk, SimulatedSystem<'a>>) -> Result<T, refit_host::Error>,
     ) -> Result<T, HostError> {
         self.reach(name)?;
-        let disk = self.machines.get(name).map(|machine| machine.disk.clone()).unwrap_or_default();
+        let disk = self.disk(name);
         let host = Host { disk, system: SimulatedSystem::new(self, name), state_dir: STATE_DIR.into() };
         call(&host).map_err(|error| HostError::Failed(chain(&error)))
     }
+}
+
+/// `v1.34.1` for `1.34.1-1.1`.
+fn release_of(package: &Package) -> Option<Version> {
+    package.version.split('-').next()?.replace('~', "-").parse().ok()
 }

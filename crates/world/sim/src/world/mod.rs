@@ -11,7 +11,7 @@ mod pods;
 mod system;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     time::Duration,
 };
 
@@ -39,6 +39,10 @@ pub struct World {
     /// `None` unless it is recorded.
     pub trace: Option<Trace>,
     pub evictions: usize,
+    /// What every gate finds.
+    pub gated_objects: Vec<serde_json::Value>,
+    /// The hosts that hold a pause.
+    pub held: BTreeSet<String>,
 
     started: Timestamp,
     elapsed: Duration,

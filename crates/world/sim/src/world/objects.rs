@@ -209,7 +209,7 @@ impl World {
         }
     }
 
-    fn reach_api(&self) -> Result<(), ReadError> {
+    pub fn reach_api(&self) -> Result<(), ReadError> {
         if self.api_is_up() { Ok(()) } else { Err(ReadError::Unavailable(API_DOWN.to_owned())) }
     }
 

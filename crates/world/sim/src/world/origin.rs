@@ -44,6 +44,8 @@ impl World {
             random: fastrand::Rng::with_seed(seed),
             trace: None,
             evictions: 0,
+            gated_objects: Vec::new(),
+            held: Default::default(),
             started: now,
             elapsed: Default::default(),
             agenda: BTreeMap::new(),

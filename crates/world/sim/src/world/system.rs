@@ -6,9 +6,12 @@ use std::{
     time::Duration,
 };
 
-use refit_host::{Error, System, UnitStatus};
+use refit_host::{Error, Packages, Repository, System, UnitStatus, Wanted};
+use refit_model::Version;
 
 use super::{World, kubelet};
+
+const INSTALL: Duration = Duration::from_secs(5);
 
 /// Lives for one call into the host part. Nothing blocks: time that would pass is added up, and passes afterwards.
 pub struct SimulatedSystem<'a> {
@@ -50,8 +53,20 @@ impl System for SimulatedSystem<'_> {
         if takes > timeout { Err(failed("was killed at its deadline".to_owned())) } else { Ok(()) }
     }
 
-    fn ask(&self, _: &Path, _: &[String], _: &str) -> Result<String, Error> {
+    fn ask(&self, _: &Path, _: &[String], _: &[String], _: &str) -> Result<String, Error> {
         Ok(String::new())
+    }
+
+    /// Whatever is up says what is expected of it.
+    fn answers(&self, port: u16, path: &str, _: &str) -> Result<(), String> {
+        if self.world.borrow().listens(self.host, port) {
+            return Ok(());
+        }
+        Err(format!("GET {path} on port {port} failed: Connection refused"))
+    }
+
+    fn packages(&self) -> &impl Packages {
+        self
     }
 
     fn restart_unit(&self, unit: &str) -> Result<(), Error> {
@@ -92,6 +107,38 @@ impl System for SimulatedSystem<'_> {
             return Ok(());
         }
         Err(Error::Program { program: "systemctl".to_owned(), failure: "found no refit-step.service".to_owned() })
+    }
+}
+
+/// One repository serves every version.
+impl Packages for SimulatedSystem<'_> {
+    fn owner(&self, path: &Path) -> Result<Option<String>, Error> {
+        let packaged = self.world.borrow().packaged_programs(self.host);
+        Ok(packaged.into_iter().find(|(_, program)| Path::new(program) == path).map(|(package, _)| package))
+    }
+
+    fn fetch(&self, _: Wanted, _: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn repository(&self, _: Wanted, _: &Path) -> Result<Option<Repository>, Error> {
+        Ok(None)
+    }
+
+    fn unpack(&self, _: &str, _: &Version, _: &Path, _: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn install(&self, wanted: Wanted, _: &Path, kept: &Path, _: Duration) -> Result<(), Error> {
+        self.world.borrow_mut().install_packages(self.host, wanted, kept);
+        self.pause(INSTALL);
+        Ok(())
+    }
+
+    fn revert(&self, kept: &Path) -> Result<(), Error> {
+        self.world.borrow().revert_packages(self.host, kept);
+        self.pause(INSTALL);
+        Ok(())
     }
 }
 

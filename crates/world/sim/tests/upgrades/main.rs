@@ -3,6 +3,7 @@
 
 mod checker;
 mod clean;
+mod control;
 mod dry_run;
 mod failures;
 mod interruptions;

@@ -1,10 +1,10 @@
 //! The real journal and file code, with the power lost at every operation on the disk.
 
-use std::{cell::Cell, path::Path, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, path::Path, time::Duration};
 
-use refit_host::{Attributes, Disk, Error, Host, System, UnitStatus};
+use refit_host::{Attributes, Disk, Error, Host, Packages, Repository, System, UnitStatus, Wanted};
 use refit_model::{
-    Digest,
+    Digest, Version,
     journal::StepState,
     step::{Op, Order, Reply, Request, Step, Undo},
 };
@@ -13,6 +13,13 @@ use refit_sim::MemoryDisk;
 const PROGRAMS: [&str; 2] = ["/usr/bin/kubeadm", "/usr/bin/kubelet"];
 const CONFIG: &str = "/var/lib/kubelet/config.yaml";
 const ADDED: &str = "/var/lib/kubelet/instance-config.yaml";
+const MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
+const SOURCES: &str = "/etc/apt/sources.list.d/kubernetes.list";
+/// Each with its old text and its new.
+const EDITED: [(&str, &str, &str); 2] = [
+    (MANIFEST, "image: etcd:3.5.2\n", "image: etcd:3.5.26\n"),
+    (SOURCES, "deb file:/v1.33/ /\n", "deb file:/v1.34/ /\n"),
+];
 const OLD: &[u8] = b"the old content";
 const NEW: &[u8] = b"the new content";
 
@@ -56,8 +63,16 @@ impl System for Machine {
         None
     }
 
-    fn ask(&self, _: &Path, _: &[String], _: &str) -> Result<String, Error> {
+    fn ask(&self, _: &Path, _: &[String], _: &[String], _: &str) -> Result<String, Error> {
         unreachable!("the step has no images")
+    }
+
+    fn answers(&self, _: u16, _: &str, _: &str) -> Result<(), String> {
+        unreachable!("the step expects nothing")
+    }
+
+    fn packages(&self) -> &impl Packages {
+        self
     }
 
     fn import_images(&self, _: &Path) -> Result<(), Error> {
@@ -81,6 +96,33 @@ impl System for Machine {
     }
 }
 
+/// Only its repository is on the disk.
+impl Packages for Machine {
+    fn owner(&self, _: &Path) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
+    fn fetch(&self, _: Wanted, _: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn repository(&self, _: Wanted, _: &Path) -> Result<Option<Repository>, Error> {
+        Ok(Some(Repository { file: SOURCES.to_owned(), address: "file:/v1.34/".to_owned() }))
+    }
+
+    fn unpack(&self, _: &str, _: &Version, _: &Path, _: &Path) -> Result<(), Error> {
+        unreachable!("the step has no images")
+    }
+
+    fn install(&self, _: Wanted, _: &Path, _: &Path, _: Duration) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn revert(&self, _: &Path) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
 struct Trial {
     host: Host<MemoryDisk, Machine>,
     order: Order,
@@ -97,11 +139,19 @@ impl Trial {
     fn new(new_kubelet_starts: bool, undo: &Undo) -> Self {
         let disk = MemoryDisk::default();
         PROGRAMS.into_iter().chain([CONFIG]).for_each(|path| disk.install(path, OLD, attributes()));
+        EDITED.into_iter().for_each(|(path, old, _)| disk.install(path, old.as_bytes(), attributes()));
         let [kubeadm, kubelet] = PROGRAMS.map(|path| Op::ReplaceFile { path: path.into(), content: Digest::of(NEW) });
-        let run = Op::Run { argv: vec!["kubeadm".to_owned()], undo: undo.clone(), retry_within_seconds: 0 };
+        let run = Op::Run {
+            argv: vec!["kubeadm".to_owned()],
+            files: BTreeMap::new(),
+            undo: undo.clone(),
+            retry_within_seconds: 0,
+        };
+        let edit = Op::EditFile { path: MANIFEST.into(), from: "etcd:3.5.2".into(), to: "etcd:3.5.26".into() };
+        let install = Op::InstallPackages { names: vec!["kubectl".into()], version: Version::new(1, 34, 1) };
         let step = Step {
             id: "step".to_owned(),
-            ops: vec![kubeadm, run, kubelet, Op::RestartUnit { unit: "kubelet".into() }],
+            ops: vec![kubeadm, run, edit, install, kubelet, Op::RestartUnit { unit: "kubelet".into() }],
         };
         let (now, restarts, ran) = Default::default();
         let system = Machine { disk: disk.clone(), new_kubelet_starts, now, restarts, ran };
@@ -139,6 +189,13 @@ impl Trial {
             assert!([OLD, NEW].contains(&&self.content(path).unwrap()[..]), "{path} is torn");
             assert_eq!(self.host.disk.attributes(Path::new(path)).unwrap(), attributes(), "{path}");
         }
+        for (path, old, new) in EDITED {
+            assert!([old, new].map(str::as_bytes).contains(&&self.content(path).unwrap()[..]), "{path} is torn");
+            assert_eq!(self.host.disk.attributes(Path::new(path)).unwrap(), attributes(), "{path}");
+        }
+        let mut pods = self.host.disk.list(Path::new(MANIFEST).parent().unwrap()).unwrap();
+        pods.retain(|path| !path.file_name().unwrap().to_string_lossy().starts_with('.'));
+        assert_eq!(pods, [Path::new(MANIFEST)], "the kubelet would run a draft");
         let (journal, ops) = (self.host.journal().unwrap(), &self.order.step.ops);
         if self.host.system.ran.get() && matches!(ops[1], Op::Run { undo: Undo::Impossible, .. }) {
             assert!(journal.steps["step"].forward_only, "the point of no return was passed unmarked");
@@ -155,6 +212,9 @@ impl Trial {
         assert_eq!(self.proceed(), Some(outcome));
         let expected = if outcome == StepState::Reverted { OLD } else { NEW };
         assert!(PROGRAMS.iter().all(|path| self.content(path).unwrap() == expected));
+        for (path, old, new) in EDITED {
+            assert_eq!(self.content(path).unwrap(), if expected == OLD { old } else { new }.as_bytes(), "{path}");
+        }
         if matches!(self.order.step.ops[1], Op::Run { undo: Undo::RestoreFiles(_), .. }) {
             assert_eq!(self.content(CONFIG).unwrap(), expected);
             assert_eq!(self.content(ADDED), (expected == NEW).then(|| NEW.to_vec()));

@@ -5,24 +5,36 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use refit_fetch::Source;
 use refit_model::{
-    Snapshot, Version,
+    Version,
     goal::{ArtifactKind, Release},
 };
 
-use crate::{live::Live, places};
+use super::survey::Survey;
+use crate::{live::Live, places, view};
 
-/// The programs that the hosts have, for their architectures, and the release's images.
-pub async fn fetch(live: &Live, source: &Source, version: &Version, snapshot: &Snapshot) -> Result<Release> {
-    let mut programs = BTreeSet::new();
+/// The programs that no package brings, for the hosts' architectures, and the release's images.
+pub async fn fetch(live: &Live, source: &Source, version: &Version, survey: &Survey) -> Result<Release> {
+    let (snapshot, mut programs) = (&survey.snapshot, BTreeSet::new());
     for (name, host) in snapshot.nodes.keys().filter_map(|name| Some((name, snapshot.host(name)?))) {
         let arch = &host.arch;
-        if !live.node_archs.contains(arch) {
+        if !live.node_archs.contains(arch) && !snapshot.skipped.contains(name) {
             bail!(
                 "{name} runs Linux on {arch}, and this refit does not; give one that does with --node-binary {arch}=FILE"
             );
         }
-        programs.extend(host.programs.keys().map(|program| (program.clone(), arch.clone())));
+        let plain = survey
+            .distribution
+            .programs(host)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|(_, program)| program.package.is_none());
+        programs.extend(plain.map(|(program, _)| (program.to_owned(), arch.clone())));
     }
+    // Then the hosts get everything themselves, and this machine needs no internet.
+    if programs.is_empty() && *source == Source::upstream() {
+        return Ok(Release { version: version.clone(), artifacts: Vec::new() });
+    }
+    view::note(&format!("Verifying the artifacts of {version} from {source}"));
     let fetched = source.fetch(version, &Vec::from_iter(programs), &places::cache()?).await?;
     live.ssh.provide(fetched.paths);
     Ok(fetched.release)

@@ -1,7 +1,10 @@
 //! `--dry-run`: the same engine and the same setup, on a simulation of what the survey found.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use refit_engine::Event;
+use refit_model::control::Control;
 use refit_sim::Origin;
 
 use super::{prepare::Ready, survey::Survey};
@@ -14,8 +17,13 @@ use crate::{
 pub async fn run(ready: Ready, summary: &mut Summary, signals: &mut Signals) -> Result<Exit> {
     let cluster = summary.cluster.clone();
     let simulation = tokio::task::spawn_blocking(move || {
-        let setup = ready.setup(cluster, "the dry run".to_owned());
-        let Survey { snapshot, version, ledger, .. } = ready.survey;
+        let mut setup = ready.setup(cluster, "the dry run".to_owned());
+        // The simulation has no such objects. The checks have said how the gates stand.
+        setup.policy.gates.clear();
+        let Survey { mut snapshot, version, mut ledger, .. } = ready.survey;
+        // Nobody could end a pause in there.
+        ledger.control = Control::Run;
+        snapshot.hosts.values_mut().flatten().for_each(|facts| Arc::make_mut(facts).held = false);
         let reporter = Reporter::milestones();
         refit_sim::dry_run(
             Origin { snapshot, ledger: Some(ledger), version, now: jiff::Timestamp::now() },

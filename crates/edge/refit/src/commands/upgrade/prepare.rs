@@ -1,27 +1,29 @@
 //! Everything before the question: the goal, its checks, and its rollouts. Nothing here changes the cluster.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
 use refit_diagnose::Context;
-use refit_engine::Setup;
+use refit_engine::{Hooks, Setup};
 use refit_fetch::Source;
 use refit_model::{
     Version,
     backup::ClusterIdentity,
     finding::{Finding, Waiver},
-    goal::{Goal, Release},
+    goal::{Choices, Goal, Release},
+    ledger::Failure,
     policy::Policy,
     rollout::Rollout,
 };
 
 use super::{
-    artifacts,
+    Failures, artifacts,
     survey::{Survey, survey},
 };
 use crate::{
     cli::UpgradeArgs,
+    hooks,
     live::Live,
-    view::{self, plan::Plan, summary::Ending},
+    view::{plan::Plan, summary::Ending},
 };
 
 pub enum Prepared {
@@ -31,19 +33,24 @@ pub enum Prepared {
 
 pub struct Ready {
     pub survey: Survey,
-    goal: Goal,
-    policy: Policy,
+    pub goal: Goal,
+    pub policy: Policy,
     rollouts: Vec<Rollout>,
+    retry: Vec<Failure>,
 }
 
-pub async fn prepare(live: &Live, args: &UpgradeArgs) -> Result<(Vec<Finding>, Prepared)> {
+pub async fn prepare(
+    live: &Live,
+    args: &UpgradeArgs,
+    asked: Choices,
+    failures: Failures,
+) -> Result<(Vec<Finding>, Prepared)> {
     let policy = args.policy.policy();
     let survey = survey(live, &policy).await?;
-    let unfinished = survey.version.as_ref().filter(|version| !version.is_complete()).map(|version| &version.goal);
+    let unfinished = survey.version.as_ref().filter(|version| !version.is_over()).map(|version| &version.goal);
     let resumed = unfinished.filter(|goal| args.to.admits(goal.target()));
-    if let (Some(other), None) = (unfinished, resumed)
-        && !survey.ledger.slots.is_empty()
-    {
+
+    if let (Some(other), None) = (unfinished, resumed) {
         return Ok((Vec::new(), Prepared::No(Ending::AnotherUnderWay { target: other.target().clone() })));
     }
 
@@ -61,10 +68,14 @@ pub async fn prepare(live: &Live, args: &UpgradeArgs) -> Result<(Vec<Finding>, P
     waivers
         .extend(args.waive.iter().filter(|waiver| resumed.is_none_or(|goal| !goal.waivers.contains(waiver))).cloned());
     let (snapshot, distribution) = (&survey.snapshot, survey.distribution);
+    let choices = match resumed {
+        Some(goal) => frozen(goal, &asked)?,
+        None => distribution.choices(asked, snapshot, &target).map_err(anyhow::Error::msg)?,
+    };
     let check = |release: Option<&Release>| {
         let resuming = resumed.map(|_| &survey.ledger);
         refit_diagnose::check(
-            &Context { snapshot, distribution, target: &target, release, policy: &policy, resuming },
+            &Context { snapshot, distribution, target: &target, choices: &choices, release, policy: &policy, resuming },
             &waivers,
         )
     };
@@ -74,8 +85,8 @@ pub async fn prepare(live: &Live, args: &UpgradeArgs) -> Result<(Vec<Finding>, P
     if findings.iter().any(Finding::blocks) {
         return Ok((findings, Prepared::No(Ending::Blocked)));
     }
-    view::note(&format!("Verifying the artifacts of {target} from {source}"));
-    let release = artifacts::fetch(live, &source, &target, snapshot).await?;
+
+    let release = artifacts::fetch(live, &source, &target, &survey).await?;
     let findings = check(Some(&release));
     if findings.iter().any(Finding::blocks) {
         return Ok((findings, Prepared::No(Ending::Blocked)));
@@ -84,15 +95,37 @@ pub async fn prepare(live: &Live, args: &UpgradeArgs) -> Result<(Vec<Finding>, P
     let goal = match resumed {
         Some(goal) => {
             goal.hops.last().map_or(Ok(()), |frozen| artifacts::ensure_unchanged(frozen, &release))?;
+            hooks::warn_of_missing(goal, args);
             Goal { hops: vec![release], waivers, ..goal.clone() }
         }
         None => {
             let from = distribution.control_plane_version(snapshot).context("no API server told its version")?;
-            Goal::new(from, vec![release], waivers, Timestamp::now())
+            Goal {
+                choices,
+                safeguards: hooks::safeguards(args),
+                ..Goal::new(from, vec![release], waivers, Timestamp::now())
+            }
         }
     };
     let rollouts = distribution.rollouts(&goal, snapshot, &policy)?;
-    Ok((findings, Prepared::Ready(Box::new(Ready { survey, goal, policy, rollouts }))))
+    let retries = failures == Failures::Retry && survey.ledger.goal == goal.id;
+    let retry = if retries { survey.ledger.failures.clone() } else { Vec::new() };
+    Ok((findings, Prepared::Ready(Box::new(Ready { survey, goal, policy, rollouts, retry }))))
+}
+
+/// The choices that the upgrade began with. Asking for fewer is fine, and asking for others is not.
+fn frozen(goal: &Goal, asked: &Choices) -> Result<Choices> {
+    let first = &goal.choices;
+    let agrees = (first.keep_etcd || !asked.keep_etcd)
+        && (asked.kubeadm_patches.is_none() || asked.kubeadm_patches == first.kubeadm_patches)
+        && (asked.kubeadm_config.is_none() || asked.kubeadm_config == first.kubeadm_config)
+        && asked.kubeadm_skip_phases.iter().all(|phase| first.kubeadm_skip_phases.contains(phase));
+    ensure!(
+        agrees,
+        "the upgrade to {} began with other kubeadm or etcd options; leave them out, or `refit abort` and begin anew",
+        goal.target()
+    );
+    Ok(first.clone())
 }
 
 fn is_reached(Survey { distribution, snapshot, .. }: &Survey, target: &Version) -> bool {
@@ -108,7 +141,7 @@ fn is_reached(Survey { distribution, snapshot, .. }: &Survey, target: &Version) 
 impl Ready {
     pub fn plan(&self, live: &Live) -> Plan {
         let Survey { distribution, snapshot, ledger, .. } = &self.survey;
-        Plan::new(
+        let mut plan = Plan::new(
             live.cluster.identity(),
             *distribution,
             snapshot,
@@ -116,10 +149,11 @@ impl Ready {
             &self.goal,
             &self.rollouts,
             live.store.path_of(""),
-        )
+        );
+        plan.retries.clone_from(&self.retry);
+        plan
     }
 
-    /// Running the command again is how a person asks for another try at what has failed.
     pub fn setup(&self, cluster: ClusterIdentity, holder: String) -> Setup {
         Setup {
             holder,
@@ -127,8 +161,9 @@ impl Ready {
             goal: self.goal.clone(),
             follows: self.survey.version.as_ref().map(|version| version.goal.id.clone()),
             policy: self.policy.clone(),
-            retry: self.survey.ledger.failures.clone(),
+            retry: self.retry.clone(),
             sources: Vec::new(),
+            hooks: Hooks::default(),
         }
     }
 }

@@ -48,7 +48,11 @@ pub async fn survey(live: &Live, policy: &Policy) -> Result<Survey> {
 }
 
 async fn look(live: &Live) -> Result<Survey, SurveyError> {
-    let (observer, snapshot) = Observer::survey(&live.world()).await?;
+    let (observer, mut snapshot) = Observer::survey(&live.world()).await?;
     let (version, ledger) = futures::try_join!(live.load::<ClusterVersion>(), live.load::<Ledger>())?;
-    Ok(Survey { distribution: observer.distribution(), snapshot, version, ledger: ledger.unwrap_or_default() })
+    let ledger = ledger.unwrap_or_default();
+    if version.as_ref().is_some_and(|version| !version.is_over() && version.goal.id == ledger.goal) {
+        snapshot.skipped.clone_from(&ledger.skipped);
+    }
+    Ok(Survey { distribution: observer.distribution(), snapshot, version, ledger })
 }

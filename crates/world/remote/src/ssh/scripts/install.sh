@@ -1,6 +1,7 @@
 #!/bin/sh
 # Puts standard input at STATE_DIR/bin/refit, once it is whole and known to run here.
-# Usage: install.sh STATE_DIR SHA256 ARCH
+# If it does not run and ASIDE is given, it goes to that path instead, which is printed.
+# Usage: install.sh STATE_DIR SHA256 ARCH [ASIDE]
 set -eu
 umask 077
 mkdir -p "$1/bin"
@@ -20,7 +21,14 @@ fi
 chmod 700 "$incoming"
 status=0
 "$incoming" --help >/dev/null || status=$?
-if [ "$status" != 0 ]; then
+if [ "$status" != 0 ] && [ $# = 4 ]; then
+  mkdir -p "${4%/*}"
+  sync "$incoming"
+  mv -f "$incoming" "$4"
+  sync "${4%/*}" "${4%/*/*}"
+  echo "$4"
+  exit
+elif [ "$status" != 0 ]; then
   echo "refit's binary does not run on this host (status $status)." >&2
   echo "Give a static build for Linux with --node-binary $3=PATH, and see that $1 is not mounted noexec" >&2
   exit 1

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints a host's facts as NUL-terminated fields, and writes nothing.
-# Usage: probe.sh STATE_DIR [program NAME | manifest PATH]...
+# Usage: probe.sh STATE_DIR [program NAME | manifest PATH | file PATH]...
 set -u
 export LC_ALL=C
 PATH=$PATH:/usr/local/bin:/usr/local/sbin:/opt/bin:/usr/sbin:/sbin
@@ -18,6 +18,14 @@ file_record() {
     exit 1
   }
   fields ''
+}
+
+small_file_record() {
+  if [ -e "$1" ] && ! { [ -f "$1" ] && [ "$(head -c 1048577 <"$1" | wc -c)" -le 1048576 ]; }; then
+    printf 'cannot read %s: it is not a file of at most 1 MiB\n' "$1" >&2
+    exit 1
+  fi
+  file_record file "$1"
 }
 
 # What the unit of that name starts, unless that is a wrapper.
@@ -81,11 +89,13 @@ fields host "$(uname -m)" "$(cat /etc/machine-id 2>/dev/null)" "$(cat /proc/sys/
 
 # Before the rest, so that no fact is older than the journal that it is judged with.
 file_record journal "$state_dir/journal.json"
+[ ! -e "$state_dir/hold" ] || fields held
 
 while [ $# -ge 2 ]; do
   case $1 in
     program) program_record "$2" ;;
     manifest) file_record manifest "$2" ;;
+    file) small_file_record "$2" ;;
   esac
   shift 2
 done

@@ -3,10 +3,13 @@
 mod connection;
 mod dial;
 mod files;
+mod hold;
+mod node_binary;
 mod probe;
 mod server;
 mod stage;
 mod sudo;
+mod trial;
 
 use std::{fs, path::Path, time::Duration};
 

@@ -16,7 +16,7 @@ spec:
 ";
 
 fn programs(names: &[&str]) -> Probe {
-    Probe { programs: names.iter().map(|name| name.to_string()).collect(), manifests: Vec::new() }
+    Probe { programs: names.iter().map(|name| name.to_string()).collect(), ..Probe::default() }
 }
 
 #[tokio::test]
@@ -92,4 +92,15 @@ async fn a_manifest_that_is_not_one_fails_with_its_path() {
     let server = Server::start();
     let probe = Probe { manifests: vec![server.write("etcd.yaml", "password: hunter2")], ..Probe::default() };
     assert_fails(server.ssh().probe("node", &probe).await, &["Failed", "etcd.yaml is not a pod manifest"]);
+}
+
+#[tokio::test]
+async fn a_small_file_is_read_and_a_large_one_fails_with_its_path() {
+    let server = Server::start();
+    let (ssh, small, empty) = (server.ssh(), server.write(AWKWARD, "a: b\n\n"), server.write("empty", ""));
+    let probe = Probe { files: vec![small.clone(), empty.clone(), server.path("absent")], ..Probe::default() };
+    let expected = [(small, "a: b\n\n".to_owned()), (empty, String::new())];
+    assert_eq!(ssh.probe("node", &probe).await.unwrap().files, expected.into());
+    let probe = Probe { files: vec![server.write("large", &"hunter2".repeat(1 << 18))], ..Probe::default() };
+    assert_fails(ssh.probe("node", &probe).await, &["Failed", "large: it is not a file of at most 1 MiB"]);
 }

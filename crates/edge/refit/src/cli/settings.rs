@@ -1,0 +1,251 @@
+//! Options from three places: the flags, then a settings file, then what this machine remembers of the upgrade under
+//! way. All three are turned into flags, so every option can come from anywhere and is checked by the same parser.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    path::{self, Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, Parser, parser::ValueSource};
+use refit_model::{Version, backup::ClusterIdentity};
+use serde_json::Value;
+
+use super::{Cli, ClusterArgs, Command, UpgradeArgs, yaml_file::read_mapping};
+use crate::places;
+
+/// These are about one run, and not about the upgrade.
+const NOT_REMEMBERED: [&str; 7] = ["yes", "dry-run", "ask-become-pass", "output", "config", "kubeconfig", "context"];
+
+/// Values by the flag's long name. Paths are absolute, and a switch that is on is `true`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings(BTreeMap<String, Vec<String>>);
+
+/// Exits by itself on `--help` and on bad flags.
+pub fn read() -> Result<(Cli, Settings)> {
+    let mut argv: Vec<OsString> = env::args_os().collect();
+    let mut root = Cli::command().ignore_errors(true);
+    root.build();
+    let Ok(matches) = root.clone().try_get_matches_from(&argv) else {
+        return Ok((Cli::parse_from(argv), Settings::default()));
+    };
+    let (command, leaf) = innermost(&root, &matches);
+    let flags = Settings::of_flags(command, leaf)?;
+
+    let mut settings = match flags.one("config") {
+        Some(path) => flags.clone().or(Settings::of_file(Path::new(path), &root)?),
+        None => flags.clone(),
+    };
+    // An upgrade does only what its own command says.
+    if command.get_name() != "upgrade" && argument(command, "inventory").is_some() {
+        settings = settings.clone().or(settings.remembered()?);
+    }
+    let end = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
+    argv.splice(
+        end..end,
+        settings.as_flags(command, |name, value| !flags.0.get(name).is_some_and(|given| given.contains(value))),
+    );
+    Ok((Cli::parse_from(argv), settings))
+}
+
+impl Settings {
+    fn of_flags(command: &clap::Command, matches: &ArgMatches) -> Result<Self> {
+        let mut settings = Self::default();
+        for arg in command.get_arguments() {
+            let id = arg.get_id().as_str();
+            if let (Some(name), Ok(Some(values))) = (arg.get_long(), matches.try_get_raw(id))
+                && matches.value_source(id) == Some(ValueSource::CommandLine)
+            {
+                settings.set(name, values.map(|value| value.to_string_lossy().into_owned()), Path::new("."))?;
+            }
+        }
+        Ok(settings)
+    }
+
+    /// It may hold the options of several commands. Its paths count from its own folder.
+    fn of_file(path: &Path, root: &clap::Command) -> Result<Self> {
+        let mut settings = Self::default();
+        for (key, value) in read_mapping(path)? {
+            let name = key.to_lowercase().replace('_', "-");
+            let Some(arg) =
+                root.get_subcommands().find_map(|command| argument(command, &name)).filter(|_| name != "config")
+            else {
+                bail!(
+                    "{}: there is no option {key:?}; the keys are the long flags of `refit upgrade --help`",
+                    path.display()
+                );
+            };
+            let values = values_of(arg, value).with_context(|| format!("{}: {key}", path.display()))?;
+            settings.set(&name, values, path.parent().unwrap_or(path))?;
+        }
+        Ok(settings)
+    }
+
+    fn remembered(&self) -> Result<Self> {
+        let cluster = ClusterArgs {
+            kubeconfig: self.one("kubeconfig").map(PathBuf::from),
+            context: self.one("context").map(str::to_owned),
+        };
+        // A bad kubeconfig is reported by the command, once its flags have passed.
+        let Ok(identity) = refit_cluster::identify(cluster.options()) else { return Ok(Self::default()) };
+        Ok(Self(refit_store::remembered_settings(&places::state()?, &identity)?))
+    }
+
+    /// So that `status`, `retry` and the others need no flags until the upgrade is over.
+    pub fn remember(&self, cluster: &ClusterIdentity) -> Result<()> {
+        let mut lasting = self.0.clone();
+        lasting.retain(|name, _| !NOT_REMEMBERED.contains(&name.as_str()));
+        Ok(refit_store::remember_settings(&places::state()?, cluster, lasting)?)
+    }
+
+    /// Whether they say which upgrade to run, as those that are remembered do.
+    pub fn describe_an_upgrade(&self) -> bool {
+        self.0.contains_key("to")
+    }
+
+    /// The `refit upgrade` that goes on to `target` with these settings, without asking.
+    pub fn continuation(&self, target: &Version) -> Result<Box<UpgradeArgs>> {
+        let root = Cli::command();
+        let upgrade = root.find_subcommand("upgrade").context("there is no upgrade command")?;
+        let fixed = ["refit", "upgrade", "--yes", "--to", &target.to_string()].map(OsString::from);
+        let flags = self.as_flags(upgrade, |name, _| !matches!(name, "to" | "yes" | "dry-run"));
+        match Cli::try_parse_from(fixed.into_iter().chain(flags))
+            .context("the upgrade's settings are no longer valid")?
+            .command
+        {
+            Command::Upgrade(args) => Ok(args),
+            _ => bail!("the settings do not describe an upgrade"),
+        }
+    }
+
+    fn one(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.last().map(String::as_str)
+    }
+
+    /// Lists add up, so that one more gate does not drop the others.
+    fn or(mut self, weaker: Self) -> Self {
+        for (name, values) in weaker.0 {
+            let identity = |value: &String| match name.as_str() {
+                "gate" | "waive" => value.clone(),
+                "deadline" | "node-binary" => value.split('=').next().unwrap_or_default().to_lowercase(),
+                _ => String::new(),
+            };
+            let own = self.0.entry(name.clone()).or_default();
+            let given: Vec<_> = own.iter().map(identity).collect();
+            own.extend(values.into_iter().filter(|value| !given.contains(&identity(value))));
+        }
+        self
+    }
+
+    fn set(&mut self, name: &str, values: impl IntoIterator<Item = String>, folder: &Path) -> Result<()> {
+        let anchored = |path: &str| -> Result<String> {
+            let in_home = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+            Ok(path::absolute(in_home.unwrap_or_else(|| folder.join(path)))?.to_string_lossy().into_owned())
+        };
+        let values = values.into_iter().map(|value| match (name, value.split_once('=')) {
+            ("artifacts", _) if value.contains("://") => Ok(value),
+            ("artifacts" | "backup-to" | "config" | "inventory" | "kubeadm-config" | "kubeconfig", _) => {
+                anchored(&value)
+            }
+            ("node-binary", Some((arch, path))) => Ok(format!("{arch}={}", anchored(path)?)),
+            _ => Ok(value),
+        });
+        self.0.insert(name.to_owned(), values.collect::<Result<_>>()?);
+        Ok(())
+    }
+
+    /// Those that this command takes.
+    fn as_flags(&self, command: &clap::Command, wanted: impl Fn(&str, &String) -> bool) -> Vec<OsString> {
+        let all = self.0.iter().flat_map(|(name, values)| values.iter().map(move |value| (name, value)));
+        let flags = all.filter(|(name, value)| wanted(name, value)).filter_map(|(name, value)| {
+            match argument(command, name)?.get_action() {
+                ArgAction::SetTrue => (value == "true").then(|| format!("--{name}")),
+                _ => Some(format!("--{name}={value}")),
+            }
+        });
+        flags.map(OsString::from).collect()
+    }
+}
+
+fn innermost<'a>(command: &'a clap::Command, matches: &'a ArgMatches) -> (&'a clap::Command, &'a ArgMatches) {
+    match matches.subcommand().and_then(|(name, inner)| Some((command.find_subcommand(name)?, inner))) {
+        Some((command, matches)) => innermost(command, matches),
+        None => (command, matches),
+    }
+}
+
+fn argument<'a>(command: &'a clap::Command, name: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|arg| arg.get_long() == Some(name) && name != "help")
+}
+
+fn values_of(arg: &Arg, value: Value) -> Result<Vec<String>> {
+    let text = |value: Value| match value {
+        Value::String(text) => Ok(text),
+        // YAML would turn 1.30 into 1.3.
+        Value::Number(number) if number.is_f64() => bail!("put a version in quotes, or write it with its v"),
+        Value::Number(number) => Ok(number.to_string()),
+        _ => bail!("expected a text or a number"),
+    };
+    match (arg.get_action(), value) {
+        (_, Value::Null) => Ok(Vec::new()),
+        (ArgAction::SetTrue, Value::Bool(on)) => Ok(vec![on.to_string()]),
+        (ArgAction::SetTrue, _) => bail!("expected true or false"),
+        (ArgAction::Append, Value::Array(items)) => items.into_iter().map(text).collect(),
+        (ArgAction::Append, Value::Object(pairs)) => {
+            pairs.into_iter().map(|(key, value)| Ok(format!("{key}={}", text(value)?))).collect()
+        }
+        (_, value) => Ok(vec![text(value)?]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    fn from_file(content: &[u8]) -> Result<(tempfile::TempDir, Settings)> {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("refit.yaml"), content)?;
+        let settings = Settings::of_file(&folder.path().join("refit.yaml"), &Cli::command())?;
+        Ok((folder, settings))
+    }
+
+    #[test]
+    fn a_file_gives_what_the_flags_would_and_flags_outrank_it() {
+        let text = "\u{feff}inventory: hosts.ini\r\nMax_Unavailable: 3\r\ndelete-emptydir-data: true\r\nevict-unowned-pods: false\r\n\
+                    deadline: {drain: 25s}\r\nwaive: [node-not-ready]\r\nwatch: true\r\nbefore-node: echo a=b\r\n";
+        let (folder, file) = from_file(text.as_bytes()).unwrap();
+        let flags = Settings(
+            [("max-unavailable", "50%"), ("deadline", "api=1h")]
+                .map(|(name, value)| (name.to_owned(), vec![value.to_owned()]))
+                .into(),
+        );
+
+        let args = flags.or(file).continuation(&Version::new(1, 34, 3)).unwrap();
+
+        let policy = args.policy.policy();
+        assert_eq!(args.reach.hosts.inventory, Some(folder.path().join("hosts.ini")));
+        assert_eq!(
+            (policy.max_unavailable.to_string().as_str(), policy.deadlines.drain),
+            ("50%", SignedDuration::from_secs(25))
+        );
+        assert_eq!((policy.drain.delete_emptydir_data, policy.drain.evict_unowned_pods), (true, false));
+        assert_eq!((args.waive.len(), args.before_node.as_deref()), (1, Some("echo a=b")));
+    }
+
+    #[test]
+    fn a_mistake_is_named_and_never_guessed_at() {
+        for (content, cause) in [
+            ("max-unavalable: 2", "no option"),
+            ("to: 1.30", "quotes"),
+            ("yes: sure", "true or false"),
+            ("- a", "key: value"),
+        ] {
+            let error = format!("{:#}", from_file(content.as_bytes()).unwrap_err());
+            assert!(error.contains(cause) && error.contains("refit.yaml"), "{error}");
+        }
+    }
+}

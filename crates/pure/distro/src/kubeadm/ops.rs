@@ -1,0 +1,167 @@
+//! What each kind of step does on one host.
+
+use refit_model::{
+    Version,
+    goal::{Choices, Release},
+    host::{HostFacts, Program},
+    step::{Images, NewProgram, Op, Undo},
+};
+
+use super::{
+    Config,
+    command::{self, Command, KUBE_PROXY, Verb},
+    layout::{self, ETCD_MANIFEST, KUBELET_FILES},
+    programs,
+};
+
+/// kubeadm failing this early has changed nothing: its preflight met an API server that was still coming back.
+const RETRY_WITHIN_SECONDS: u64 = 45;
+const KUBELET_HEALTHY_WITHIN_SECONDS: u64 = 120;
+/// What kubeadm allows a static pod.
+const ETCD_HEALTHY_WITHIN_SECONDS: u64 = 300;
+
+/// Image archives whose names start so are of no use on a worker.
+const CONTROL_PLANE_IMAGES: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+/// kubeadm renews these only along with etcd, and they last a year.
+const ETCD_CERTIFICATES: [&str; 3] = ["etcd-server", "etcd-peer", "etcd-healthcheck-client"];
+
+/// One host in one hop.
+pub(super) struct Host<'a> {
+    pub facts: &'a HostFacts,
+    pub config: Config<'a>,
+    pub release: &'a Release,
+    pub choices: &'a Choices,
+}
+
+impl Host<'_> {
+    /// Patches of one etcd minor share their data, so this is an edit of the manifest that can be undone.
+    pub fn etcd_stop(&self, stop: &Version) -> Result<Vec<Op>, String> {
+        let image = layout::etcd_image(self.facts).ok_or("its etcd manifest has no image with a version")?;
+        if image.version >= *stop {
+            return Ok(Vec::new());
+        }
+        let port =
+            layout::etcd_metrics_port(self.facts).ok_or("its etcd serves no metrics on loopback, to prove it by")?;
+        let number = format!("{}.{}.{}", stop.major, stop.minor, stop.patch);
+        let wanted = format!("{}:{number}-0", image.repository);
+        let expect = |what: String, path: &str, text: String| Op::Expect {
+            what,
+            port,
+            path: path.to_owned(),
+            text,
+            within_seconds: ETCD_HEALTHY_WITHIN_SECONDS,
+        };
+        let ops = [
+            Op::PullImages { images: Images::Named(vec![wanted.clone()]) },
+            Op::EditFile { path: ETCD_MANIFEST.to_owned(), from: image.reference.to_owned(), to: wanted },
+            expect(format!("etcd {stop}"), "/metrics", format!("etcd_server_version{{server_version=\"{number}\"}} 1")),
+            expect("etcd's health".to_owned(), "/health", r#""health":"true""#.to_owned()),
+        ];
+        Ok(self.imports(|name| name.starts_with("etcd")).chain(ops).collect())
+    }
+
+    pub fn api_server(&self, verb: Verb) -> Result<Vec<Op>, String> {
+        let kept_etcd = layout::etcd_image(self.facts).filter(|_| self.choices.keep_etcd).map(|image| image.tag);
+        let images = Images::ListedBy {
+            program: self.new_kubeadm()?,
+            args: ["config", "images", "list", "--config", "/dev/stdin"].map(String::from).into(),
+            input: self.config.for_listing_images(&self.release.version, kept_etcd, |phase| self.skips(phase)),
+        };
+        let mut ops: Vec<_> = self.imports(|_| true).chain([Op::PullImages { images }]).collect();
+        ops.extend(self.install(&["kubeadm"])?);
+        ops.push(self.kubeadm(self.upgrade(verb), Undo::Impossible)?);
+        if self.choices.keep_etcd && !command::turns_off(self.choices, "certificateRenewal") {
+            for certificate in ETCD_CERTIFICATES {
+                let args = ["certs", "renew", certificate].map(String::from).into();
+                ops.push(self.kubeadm(Command { args, files: Default::default() }, Undo::Impossible)?);
+            }
+        }
+        Ok(ops)
+    }
+
+    pub fn worker(&self) -> Result<Vec<Op>, String> {
+        let mut ops: Vec<_> =
+            self.imports(|name| !CONTROL_PLANE_IMAGES.iter().any(|image| name.starts_with(image))).collect();
+        // kube-proxy moves on every node at once, with the last API server, long before this step runs.
+        if !self.skips(KUBE_PROXY) {
+            ops.push(Op::PullImages {
+                images: Images::Named(vec![self.config.image("kube-proxy", &self.release.version)]),
+            });
+        }
+        ops.extend(self.install(&["kubeadm"])?);
+        ops.push(self.kubeadm(self.upgrade(Verb::Node), Undo::RestoreFiles(KUBELET_FILES.map(String::from).into()))?);
+        ops.extend(self.kubelet()?);
+        Ok(ops)
+    }
+
+    pub fn kubelet(&self) -> Result<Vec<Op>, String> {
+        let mut ops = self.install(&["kubelet", "kubectl"])?;
+        ops.push(Op::RestartUnit { unit: "kubelet.service".to_owned() });
+        ops.extend(layout::kubelet_health_port(self.facts).map(|port| Op::Expect {
+            what: "the kubelet's health".to_owned(),
+            port,
+            path: "/healthz".to_owned(),
+            text: "ok".to_owned(),
+            within_seconds: KUBELET_HEALTHY_WITHIN_SECONDS,
+        }));
+        Ok(ops)
+    }
+
+    pub fn upgrade(&self, verb: Verb) -> Command {
+        command::upgrade(verb, &self.release.version, self.choices)
+    }
+
+    pub fn new_kubeadm(&self) -> Result<NewProgram, String> {
+        let Program { path, package } = self.program("kubeadm")?;
+        Ok(match package {
+            Some(package) => NewProgram::Packaged {
+                package: package.name.clone(),
+                version: self.release.version.clone(),
+                path: path.clone(),
+            },
+            None => NewProgram::Blob(self.artifact("kubeadm")?),
+        })
+    }
+
+    fn skips(&self, addon: &str) -> bool {
+        self.choices.kubeadm_skip_phases.iter().any(|phase| phase == addon || phase == "addon")
+    }
+
+    fn imports(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Op> {
+        let archives = self.release.image_archives().filter(move |archive| wanted(&archive.name));
+        archives.map(|archive| Op::ImportImage { name: archive.name.clone(), archive: archive.digest })
+    }
+
+    /// Each in the way that it was installed: a file that a package owns is never copied over.
+    fn install(&self, names: &[&str]) -> Result<Vec<Op>, String> {
+        let (programs, mut ops, mut packages) = (programs::of(self.facts)?, Vec::new(), Vec::new());
+        for (name, program) in names.iter().filter_map(|name| programs.get_key_value(name)) {
+            match &program.package {
+                Some(package) => packages.push(package.name.clone()),
+                None => ops.push(Op::ReplaceFile { path: program.path.clone(), content: self.artifact(name)? }),
+            }
+        }
+        if !packages.is_empty() {
+            ops.push(Op::InstallPackages { names: packages, version: self.release.version.clone() });
+        }
+        Ok(ops)
+    }
+
+    fn kubeadm(&self, Command { args, files }: Command, undo: Undo) -> Result<Op, String> {
+        let argv = std::iter::once(self.program("kubeadm")?.path.clone()).chain(args).collect();
+        Ok(Op::Run { argv, files, undo, retry_within_seconds: RETRY_WITHIN_SECONDS })
+    }
+
+    fn program(&self, name: &str) -> Result<&Program, String> {
+        programs::of(self.facts)?.get(name).copied().ok_or_else(|| format!("{name} was not found"))
+    }
+
+    fn artifact(&self, program: &str) -> Result<refit_model::Digest, String> {
+        let (version, arch) = (&self.release.version, &self.facts.arch);
+        let artifact = self.release.program(program, arch);
+        artifact
+            .map(|artifact| artifact.digest)
+            .ok_or_else(|| format!("the goal has no {program} {version} for {arch}"))
+    }
+}

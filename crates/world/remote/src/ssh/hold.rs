@@ -1,0 +1,14 @@
+//! A pause that is kept on a host, for when the API is down.
+
+use refit_model::host::HostError;
+
+use super::{Ssh, link::promptly, script::Script};
+
+impl Ssh {
+    /// Durably sets what [`refit_model::host::HostFacts::held`] shows. Needs no refit on the host.
+    pub async fn set_hold(&self, host: &str, held: bool) -> Result<(), HostError> {
+        let change = if held { "set" } else { "clear" };
+        let script = Script::new(include_str!("scripts/hold.sh"), [&self.state_dir, change])?;
+        promptly(self.link(host)?.run(&script, tokio::io::empty(), 1)).await.map(drop)
+    }
+}
