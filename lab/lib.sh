@@ -3,8 +3,9 @@
 # shellcheck source=lab/cache.sh
 . "$(dirname "${BASH_SOURCE[0]}")/cache.sh"
 
-HUB=refit-lab # the network namespace that holds the bridge between the nodes
-NET=10.99.0   # exists only in the lab's namespaces
+HUB=refit-lab        # the network namespace that holds the bridge between the nodes
+NET=10.99.0          # exists only in the lab's namespaces
+OUTSIDE=$HUB-outside # the network namespace on the far side of the jump host
 RUN=$LAB_DIR/run
 export KUBECONFIG=$RUN/admin.conf KUBECACHEDIR=$RUN/kubectl-cache
 
@@ -14,6 +15,7 @@ control_planes() { nodes | sed -n '/^cp/p'; }
 
 address_of() {
   case $1 in
+    jump) echo "$NET.9" ;;
     lb) echo "$NET.10" ;;
     cp*) echo "$NET.$((10 + ${1#cp}))" ;;
     w*) echo "$NET.$((20 + ${1#w}))" ;;

@@ -2,8 +2,8 @@
 # up.sh CONTROL-PLANES WORKERS: boots the nodes and makes them a kubeadm cluster. Run build.sh first.
 # shellcheck source=lab/lib.sh
 . "$(dirname "$0")/lib.sh"
-# shellcheck source=lab/cgroups.sh
-. "$SCRIPTS/cgroups.sh"
+# shellcheck source=lab/machine.sh
+. "$SCRIPTS/machine.sh"
 # shellcheck source=lab/kubeadm.sh
 . "$SCRIPTS/kubeadm.sh"
 
@@ -57,31 +57,8 @@ $(sed -n '/^w/s/ / ansible_host=/p' "$RUN/nodes")
 [all:vars]
 ansible_user=root
 ansible_ssh_private_key_file=$RUN/id
-ansible_ssh_common_args='-o UserKnownHostsFile=$RUN/known_hosts'
+ansible_ssh_common_args='-o UserKnownHostsFile=$RUN/known_hosts -o Ciphers=aes128-gcm@openssh.com'
 END
-}
-
-create_disk() {
-  local disk=$RUN/$1 etc=$RUN/$1/upper/etc
-  mkdir -p "$disk"/{work,root,upper/root/.ssh} "$etc"/{ssh,cni/net.d}
-  cp -a "$LAB_DIR/rootfs/tree/var" "$disk/"
-  cp "$RUN/id.pub" "$disk/upper/root/.ssh/authorized_keys"
-  ssh-keygen -q -t ed25519 -N '' -C '' -f "$etc/ssh/ssh_host_ed25519_key"
-  echo "$(address_of "$1") $(<"$etc/ssh/ssh_host_ed25519_key.pub")" >>"$RUN/known_hosts"
-  echo "$1" >"$etc/hostname"
-  openssl rand -hex 16 >"$etc/machine-id"
-  awk 'BEGIN { print "127.0.0.1 localhost" } { print $2, $1 }' "$RUN/nodes" >"$etc/hosts"
-  echo "nameserver $NET.1" >"$etc/resolv.conf" # nobody listens there; CoreDNS would take 127.0.0.1 for a loop
-  cat >"$etc/cni/net.d/10-lab.conflist" <<END
-{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
- "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "$(pod_subnet_of "$1")"}}]}
-END
-}
-
-boot() {
-  create_disk "$1"
-  setsid --fork "$SCRIPTS/node.sh" "$1" </dev/null >"$RUN/$1/boot.log" 2>&1
-  (retry 120 on "$1" ctr version) || die "$1 did not boot:"$'\n'"$(<"$RUN/$1/boot.log")"
 }
 
 # Through hard links on the node's disk, which is much quicker than through SSH.

@@ -1,7 +1,7 @@
 //! `cargo xtask test`
 
 use anyhow::Result;
-use refit_lab::{Lab, Run, tools};
+use refit_lab::{Lab, Run, script, tools};
 use serde_json::Value;
 
 use crate::cargo::cargo;
@@ -15,6 +15,7 @@ pub fn run() -> Result<()> {
     let mut skipped = Vec::new();
     if cfg!(target_os = "linux") {
         tools()?;
+        script("sshd.sh")?.run()?;
     } else {
         for package in packages_that_test_with_the_lab()? {
             tests.args(["--exclude", &package]);

@@ -2,12 +2,16 @@
 //!
 //! - [`Light`] is a control plane on loopback, and needs no root.
 //! - [`Lab`] is a kubeadm cluster of real nodes. A [`Workload`] runs on it, and a [`Prober`] watches that.
+//! - A [`Hold`] stops a node at a chosen moment, so that a fault need not race it.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
+mod hold;
 mod hub;
+mod jump_host;
 mod lab;
 mod light;
 mod node;
+mod outages;
 mod paths;
 mod prober;
 mod process;
@@ -16,13 +20,16 @@ mod tools;
 mod wait;
 mod workload;
 
+pub use hold::{Hold, Moment};
+pub use jump_host::JumpHost;
 pub use lab::{Lab, Shape};
 pub use light::{Light, free_ports};
 pub use node::Node;
+pub use outages::{OutageWatcher, Outages};
 pub use paths::{repository, script};
 pub use prober::{Availability, Prober};
 pub use process::{Run, Tethered};
 pub use scenario::{Outcome, Running, Scenario};
 pub use tools::{NEW, OLD, Tools, tools};
-pub use wait::{wait_for, wait_until};
+pub use wait::{ensure_stays, wait_for, wait_until};
 pub use workload::Workload;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::hub;
+use crate::paths::script;
 use crate::process::Run;
 
 #[derive(Clone, Debug)]
@@ -51,20 +52,43 @@ impl Node {
         Ok(steps.clone().into_iter().collect())
     }
 
+    /// Whether the journal has a step in that state.
+    pub fn has_step(&self, state: &str) -> Result<bool> {
+        Ok(self.journal_steps()?.iter().any(|(_, step)| step["state"] == state))
+    }
+
     /// kubectl's flag for asking this node's own API server, past any load balancer.
     pub fn server_flag(&self) -> String {
         format!("--server=https://{}", self.api_address())
     }
 
-    /// Whether nothing listens on the API server's port. Unlike a time-out, a busy machine cannot cause that.
+    /// Whether nothing listens on the API server's port.
     pub fn api_server_is_gone(&self) -> Result<bool> {
-        let address = self.api_address();
-        let probe = thread::spawn(move || {
-            hub::move_thread_in()?;
-            let attempt = TcpStream::connect_timeout(&address, Duration::from_secs(1));
-            Ok(attempt.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused))
-        });
-        probe.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        refuses_connections(self.api_address())
+    }
+
+    /// Whether nothing listens on etcd's client port.
+    pub fn etcd_is_gone(&self) -> Result<bool> {
+        refuses_connections((self.address, 2379).into())
+    }
+
+    /// Kills every process on the node at once. Its disk stays.
+    pub fn power_off(&self) -> Result<()> {
+        script("power.sh")?.args(["off", &self.name]).run()
+    }
+
+    /// Boots the node again, and waits until it can be logged in to.
+    pub fn power_on(&self) -> Result<()> {
+        script("power.sh")?.args(["on", &self.name]).run()
+    }
+
+    /// Pulls the node's cable at the bridge. Packets are lost without a word, and the node runs on.
+    pub fn unplug(&self) -> Result<()> {
+        hub::command("ip").args(["link", "set", &self.name, "down"]).run()
+    }
+
+    pub fn plug_in(&self) -> Result<()> {
+        hub::command("ip").args(["link", "set", &self.name, "up"]).run()
     }
 
     /// The addresses that the node's network plugin has handed to pods, read from the plugin's own files.
@@ -76,4 +100,14 @@ impl Node {
     fn api_address(&self) -> SocketAddr {
         (self.address, 6443).into()
     }
+}
+
+/// Unlike a time-out, a busy machine cannot cause a refusal.
+fn refuses_connections(address: SocketAddr) -> Result<bool> {
+    let probe = thread::spawn(move || {
+        hub::move_thread_in()?;
+        let attempt = TcpStream::connect_timeout(&address, Duration::from_secs(1));
+        Ok(attempt.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused))
+    });
+    probe.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
 }

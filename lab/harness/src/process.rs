@@ -58,6 +58,11 @@ pub struct Tethered {
 impl Tethered {
     /// Starts `command`'s program, with its arguments and environment, writing stdout and stderr to `log`.
     pub fn spawn(command: &Command, log: File) -> Result<Self> {
+        Self::spawn_with(command, log.try_clone()?, log)
+    }
+
+    /// As [`Tethered::spawn`], with a file for each stream.
+    pub fn spawn_with(command: &Command, stdout: File, stderr: File) -> Result<Self> {
         // Forked twice, so that the program does not find a child that it never started.
         const WATCH_THEN_EXEC: &str = r#"exec 3<&0; ( (read -r _ <&3; kill -KILL 0) & ); exec "$@" 3<&- </dev/null"#;
         let mut shell = Command::new("sh");
@@ -68,7 +73,7 @@ impl Tethered {
                 None => shell.env_remove(name),
             };
         }
-        shell.process_group(0).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
+        shell.process_group(0).stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
         Ok(Self { child: shell.spawn().with_context(|| format!("starting `{}`", describe(command)))? })
     }
 
@@ -90,6 +95,15 @@ impl Tethered {
     /// Does what Ctrl-C does: the process and its children get SIGINT.
     pub fn interrupt(&mut self) -> Result<()> {
         Ok(kill_process_group(self.pid()?, Signal::INT)?)
+    }
+
+    /// Stops the process where it is. Its children go on, since the watcher is among them.
+    pub fn freeze(&mut self) -> Result<()> {
+        Ok(kill_process(self.pid()?, Signal::STOP)?)
+    }
+
+    pub fn wake(&mut self) -> Result<()> {
+        Ok(kill_process(self.pid()?, Signal::CONT)?)
     }
 
     fn pid(&mut self) -> Result<Pid> {

@@ -2,6 +2,7 @@
 
 mod log;
 mod running;
+mod stream;
 
 use std::env;
 use std::ffi::OsStr;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::log::Log;
 pub use self::running::Running;
+use crate::jump_host::JumpHost;
 use crate::lab::{Lab, Shape};
 
 /// For [`Scenario::refit`]. Anything longer is started with [`Scenario::start_refit`].
@@ -29,7 +31,6 @@ pub struct Scenario {
 pub struct Outcome {
     /// `None` if a signal ended it.
     pub code: Option<i32>,
-    /// Empty for a background run, whose stdout is in `said` alone.
     pub stdout: String,
     /// stdout and stderr.
     pub said: String,
@@ -48,7 +49,7 @@ impl Scenario {
 
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&scenario)));
         if !matches!(outcome, Ok(Ok(()))) {
-            eprintln!("{name} failed. refit said:\n{}", scenario.log.since(0)?);
+            eprintln!("{name} failed. refit said:\n{}", scenario.log.text()?);
             if env::var_os("REFIT_LAB_KEEP").is_some_and(|value| !value.is_empty()) {
                 scenario.lab.keep()?;
                 eprintln!("The lab stays up. Enter it with `lab/enter.sh`, and end it with `cargo xtask lab down`.");
@@ -72,6 +73,12 @@ impl Scenario {
     pub fn start_refit(&self, args: &[impl AsRef<OsStr>]) -> Result<Running<'_>> {
         self.log.announce(args)?;
         Running::start(self.lab.command(&self.refit)?.args(args), &self.log)
+    }
+
+    /// Starts refit in the background, where only the jump host can be reached.
+    pub fn start_refit_outside(&self, jump_host: &JumpHost, args: &[impl AsRef<OsStr>]) -> Result<Running<'_>> {
+        self.log.announce(args)?;
+        Running::start(jump_host.command_outside(&self.refit)?.args(args), &self.log)
     }
 }
 

@@ -35,12 +35,7 @@ impl Log {
         self.append(&format!("\n$ refit {}", args.join(" ")))
     }
 
-    /// The offset of whatever is written next.
-    pub fn end(&self) -> Result<usize> {
-        Ok(fs::metadata(&self.path)?.len().try_into()?)
-    }
-
-    pub fn since(&self, offset: usize) -> Result<String> {
-        Ok(String::from_utf8_lossy(fs::read(&self.path)?.get(offset..).unwrap_or_default()).into_owned())
+    pub fn text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(&self.path)?).into_owned())
     }
 }

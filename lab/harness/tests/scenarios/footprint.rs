@@ -27,7 +27,7 @@ struct NodeFootprint {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Activity {
     kubelet_starts: usize,
-    kubeadm_upgrades: usize,
+    pub kubeadm_upgrades: usize,
 }
 
 impl Footprint {

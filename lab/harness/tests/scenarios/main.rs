@@ -1,19 +1,28 @@
 //! Scenarios on real nodes. They need root and take minutes: run them with `cargo xtask lab test [FILTER]`.
 
+mod apt;
 mod backups;
+mod control_plane_trouble;
 mod etcd_commands;
 mod footprint;
 mod kills;
 mod lab_itself;
+mod one_node;
+mod props;
 mod refusals;
 mod upgrades;
 mod verdict;
+mod worker_trouble;
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use refit_lab::{NEW, Scenario, Shape};
+
+/// How long refit is watched to show that it starts nothing.
+const SEVERAL_DECISIONS: Duration = Duration::from_secs(8);
 
 fn scenario(name: &str, shape: Shape, body: impl FnOnce(&Scenario) -> Result<()>) -> Result<()> {
     let log_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("lab");

@@ -1,34 +1,46 @@
 //! Whether an upgrade did what it should, judged without asking refit.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use refit_lab::{Lab, NEW, Prober};
+use refit_lab::{Lab, NEW, Node, Prober};
 
 use crate::backups;
 use crate::footprint::Activity;
 
 /// What had happened before the upgrade.
 pub struct Baseline {
-    activity: Vec<Activity>,
+    activity: BTreeMap<String, Activity>,
     snapshots: Vec<PathBuf>,
 }
 
 impl Baseline {
     pub fn take(lab: &Lab) -> Result<Self> {
-        let activity = lab.nodes().iter().map(Activity::of).collect::<Result<_>>()?;
-        Ok(Self { activity, snapshots: backups::snapshots(lab)? })
+        let activity = lab.nodes().iter().map(|node| Ok((node.name.clone(), Activity::of(node)?)));
+        Ok(Self { activity: activity.collect::<Result<_>>()?, snapshots: backups::snapshots(lab)? })
+    }
+
+    pub fn activity_of(&self, node: &Node) -> Activity {
+        self.activity[&node.name]
     }
 }
 
 pub fn assert_upgraded(lab: &Lab, baseline: &Baseline, prober: Prober) -> Result<()> {
+    assert_budget_kept(prober)?;
+    assert_arrived_with_a_backup(lab, baseline)?;
+    lab.nodes().iter().try_for_each(|node| assert_each_step_ran_once(node, baseline))
+}
+
+pub fn assert_budget_kept(prober: Prober) -> Result<()> {
     let availability = prober.finish()?;
     eprintln!("{availability}");
-    availability.ensure_within_budget()?;
+    availability.ensure_within_budget()
+}
 
+pub fn assert_arrived_with_a_backup(lab: &Lab, baseline: &Baseline) -> Result<()> {
     assert_all_at(lab, NEW)?;
     assert_eq!(cordoned_nodes(lab)?, [""; 0]);
-    assert_each_step_ran_once(lab, baseline)?;
 
     let mut snapshots = backups::snapshots(lab)?;
     snapshots.retain(|snapshot| !baseline.snapshots.contains(snapshot));
@@ -57,15 +69,17 @@ pub fn cordoned_nodes(lab: &Lab) -> Result<Vec<String>> {
     Ok(listing.split_whitespace().map(String::from).collect())
 }
 
-fn assert_each_step_ran_once(lab: &Lab, baseline: &Baseline) -> Result<()> {
-    for (node, before) in lab.nodes().iter().zip(&baseline.activity) {
-        assert_eq!(Activity::of(node)?, before.after_one_upgrade(), "on {}", node.name);
+pub fn assert_each_step_ran_once(node: &Node, baseline: &Baseline) -> Result<()> {
+    assert_eq!(Activity::of(node)?, baseline.activity_of(node).after_one_upgrade(), "on {}", node.name);
+    assert_each_step_committed(node, 1)
+}
 
-        let steps = node.journal_steps()?;
-        assert!(!steps.is_empty(), "{} has no journal", node.name);
-        for (id, step) in steps {
-            assert_eq!((&step["state"], &step["runs"]), (&"committed".into(), &1.into()), "{id} on {}", node.name);
-        }
+/// By refit's own journal, each step was set going `runs` times.
+pub fn assert_each_step_committed(node: &Node, runs: u32) -> Result<()> {
+    let steps = node.journal_steps()?;
+    assert!(!steps.is_empty(), "{} has no journal", node.name);
+    for (id, step) in steps {
+        assert_eq!((&step["state"], &step["runs"]), (&"committed".into(), &runs.into()), "{id} on {}", node.name);
     }
     Ok(())
 }

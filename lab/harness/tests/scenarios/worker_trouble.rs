@@ -1,0 +1,128 @@
+//! One upgrade in which every worker meets a different misfortune.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use refit_lab::{Hold, Lab, Moment, NEW, Node, OLD, Prober, Running, Scenario, Shape, Workload, wait_until};
+
+use crate::footprint::Activity;
+use crate::verdict::{self, Baseline, cordoned_nodes};
+use crate::{rollout, scenario};
+
+/// The old kubelet takes it, and the new one does not know it.
+const REMOVED_FLAG: &str = "--register-schedulable";
+
+#[test]
+#[ignore = "boots a lab"]
+fn workers_in_trouble() -> Result<()> {
+    scenario("workers_in_trouble", Shape { control_planes: 1, workers: 4 }, |scenario| {
+        let lab = &scenario.lab;
+        lab.create(include_str!("guarded_pod.yaml"))?;
+        let workload = Workload::deploy(lab)?;
+        allow_disruptions_of_db(lab, 1)?;
+        let baseline = Baseline::take(lab)?;
+        let prober = Prober::start(&workload)?;
+
+        a_kubelet_that_will_not_start_halts_the_rollout(scenario, &baseline)?;
+        the_others_finish_past_a_closed_budget(scenario)?;
+        allow_disruptions_of_db(lab, 1)?;
+        scenario.start_refit(&["retry", "w2"])?.finish()?.exited(0)?;
+
+        verdict::assert_budget_kept(prober)?;
+        verdict::assert_arrived_with_a_backup(lab, &baseline)?;
+        for name in ["cp1", "w2", "w4"] {
+            verdict::assert_each_step_ran_once(lab.node(name)?, &baseline)?;
+        }
+        verdict::assert_each_step_committed(lab.node("w1")?, 2)?;
+        // A boot starts the kubelet too, so only kubeadm's runs are counted.
+        let rebooted = lab.node("w3")?;
+        assert_eq!(Activity::of(rebooted)?.kubeadm_upgrades, baseline.activity_of(rebooted).kubeadm_upgrades + 1);
+        verdict::assert_each_step_committed(rebooted, 1)
+    })
+}
+
+fn a_kubelet_that_will_not_start_halts_the_rollout(scenario: &Scenario, baseline: &Baseline) -> Result<()> {
+    let (lab, broken) = (&scenario.lab, scenario.lab.node("w1")?);
+    let mut args = lab.upgrade_args();
+    args.extend(["--deadline", "drain=25s"].map(String::from));
+    broken.ssh(&format!("echo KUBELET_EXTRA_ARGS={REMOVED_FLAG}=true >/etc/default/kubelet"))?;
+    let before = kubelet_files(broken)?;
+
+    let hold = Hold::place(broken, Moment::KubeletStart)?;
+    let mut first = scenario.start_refit(&args)?;
+    first.wait_until("w1 to restart its kubelet", || hold.is_reached())?;
+    first.kill()?;
+    assert_ne!(kubelet_files(broken)?, before, "the step has changed nothing that it could undo");
+    hold.release()?;
+    wait_until("w1 to revert by itself", Duration::from_secs(300), || broken.has_step("reverted"))?;
+    assert_eq!(kubelet_files(broken)?, before);
+    assert_eq!(running_kubelet(broken)?, OLD);
+
+    let kubelets_error = format!("unknown flag: {REMOVED_FLAG}");
+    scenario.start_refit(&args)?.finish()?.exited(1)?.saying(&["w1 failed its step", &kubelets_error])?;
+    assert_eq!(cordoned_nodes(lab)?, [""; 0]);
+    for other in lab.workers().filter(|worker| worker.name != broken.name) {
+        assert_eq!(Activity::of(other)?, baseline.activity_of(other), "on {}", other.name);
+        assert!(other.journal_steps()?.is_empty(), "{} was given a step", other.name);
+    }
+    broken.ssh("rm /etc/default/kubelet").map(drop)
+}
+
+fn the_others_finish_past_a_closed_budget(scenario: &Scenario) -> Result<()> {
+    let lab = &scenario.lab;
+    let hold_on = |name| Hold::place(lab.node(name)?, Moment::KubeletStart);
+    let (on_w1, on_w3, on_w4) = (hold_on("w1")?, hold_on("w3")?, hold_on("w4")?);
+    let db_pod = || lab.kubectl(&["get", "pods", "--selector=app=db", "--output=jsonpath={.items[*].metadata.name}"]);
+    let pod = db_pod()?;
+
+    let mut refit = scenario.start_refit(&["retry", "w1"])?;
+    refit.wait_until("w1 to try again", || on_w1.is_reached())?;
+    allow_disruptions_of_db(lab, 0)?;
+    on_w1.release()?;
+    lose_power_mid_step(&mut refit, lab.node("w3")?, on_w3)?;
+    partition_mid_step(&mut refit, lab.node("w4")?, on_w4)?;
+    refit.finish()?.exited(1)?.saying(&["w2 would not drain", &format!("default/{pod}"), "default/keep-db"])?;
+
+    assert_eq!(cordoned_nodes(lab)?, [""; 0]);
+    assert_eq!(db_pod()?, pod);
+    for (name, version) in [("w1", NEW), ("w2", OLD), ("w3", NEW), ("w4", NEW)] {
+        assert_eq!(running_kubelet(lab.node(name)?)?, version, "on {name}");
+    }
+    Ok(())
+}
+
+fn lose_power_mid_step(refit: &mut Running, node: &Node, hold: Hold) -> Result<()> {
+    refit.wait_until("the step that is to lose power", || hold.is_reached())?;
+    node.power_off()?;
+    assert!(node.has_step("running")?, "the step was over before the power went");
+    hold.release()?;
+    node.power_on()?;
+    refit.wait_until("the step to finish after the boot", || node.has_step("committed"))
+}
+
+fn partition_mid_step(refit: &mut Running, node: &Node, hold: Hold) -> Result<()> {
+    refit.wait_until("the step that is to be cut off", || hold.is_reached())?;
+    node.unplug()?;
+    hold.release()?;
+    refit.wait_for_line(&[&format!("{} {}", node.name, rollout("workers")), "no word from the host"])?;
+    node.plug_in()
+}
+
+/// Sets the budget of the one `db` pod, and waits until the cluster enforces that.
+fn allow_disruptions_of_db(lab: &Lab, allowed: u8) -> Result<()> {
+    const BUDGET: &str = "poddisruptionbudget/keep-db";
+    let patch = format!(r#"--patch={{"spec": {{"minAvailable": {}}}}}"#, 1 - allowed);
+    lab.kubectl(&["patch", BUDGET, "--type=merge", &patch])?;
+    let enforced = format!("--for=jsonpath={{.status.disruptionsAllowed}}={allowed}");
+    lab.kubectl(&["wait", BUDGET, &enforced, "--timeout=60s"]).map(drop)
+}
+
+/// Checksums of the programs, and of the kubelet's configuration and flags.
+fn kubelet_files(node: &Node) -> Result<String> {
+    node.ssh("cksum /usr/bin/kube* /var/lib/kubelet/*.yaml /var/lib/kubelet/*.env /etc/default/kubelet")
+}
+
+/// The version of the process, whatever is on disk.
+fn running_kubelet(node: &Node) -> Result<String> {
+    node.ssh("/proc/$(systemctl show --value --property=MainPID kubelet)/exe --version | cut -d' ' -f2")
+}
