@@ -1,9 +1,11 @@
 //! Forecasts from a snapshot.
 
-use std::time::Duration;
+use std::{cell::RefCell, sync::Arc, time::Duration};
 
-use refit_engine::Outcome;
+use refit_distro::kubeadm::ETCD_MANIFEST;
+use refit_engine::{Event, Outcome};
 use refit_model::{
+    host::{Package, PackageManager},
     ledger::FailureKind,
     pod::{Controller, ControllerKind, ObjectName},
     policy::{Policy, Unavailable},
@@ -49,4 +51,31 @@ fn a_dry_run_copes_with_5000_nodes_and_150000_pods() {
     let forecast = dry_run(origin, sample::setup(sample::goal(&[NEXT]), policy), |_, _| {});
     assert_eq!(forecast.outcome, Outcome::Completed);
     assert!(forecast.evictions >= 29 * 4997);
+}
+
+#[test]
+fn a_dry_run_goes_through_an_etcd_stop_and_packages() {
+    let mut origin = sample::cluster(3, 2);
+    for facts in origin.snapshot.hosts.values_mut().flatten().map(Arc::make_mut) {
+        for (name, program) in &mut facts.programs {
+            program.package =
+                Some(Package { manager: PackageManager::Dpkg, name: name.clone(), version: "1.33.4-1.1".to_owned() });
+        }
+        if let Some(etcd) = facts.manifests.get_mut(ETCD_MANIFEST) {
+            etcd.image = "mirror.example/etcd:3.5.21-0".to_owned();
+            etcd.flags.insert("listen-metrics-urls".to_owned(), "http://127.0.0.1:2381".to_owned());
+        }
+    }
+    let mut goal = sample::goal(&[NEXT]);
+    goal.choices.etcd_stop = "3.5.26".parse().ok();
+    let done = RefCell::new(Vec::new());
+
+    let forecast = dry_run(origin, sample::setup(goal, Policy::default()), |_, event| {
+        if let Event::NodeDone { rollout, .. } = event {
+            done.borrow_mut().push(rollout);
+        }
+    });
+
+    assert_eq!(forecast.outcome, Outcome::Completed);
+    assert_eq!(done.borrow()[2..4], ["v1.34.3/etcd-v3.5.26", "v1.34.3/api-servers"]);
 }
