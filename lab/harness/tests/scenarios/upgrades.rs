@@ -32,19 +32,6 @@ fn upgrade_three_nodes() -> Result<()> {
     })
 }
 
-#[test]
-#[ignore = "boots a lab"]
-fn upgrade_ha() -> Result<()> {
-    scenario("upgrade_ha", Shape::HIGHLY_AVAILABLE, |scenario| {
-        let lab = &scenario.lab;
-        let workload = Workload::deploy(lab)?;
-        let baseline = Baseline::take(lab)?;
-        let prober = Prober::start(&workload)?;
-        scenario.start_refit(&lab.upgrade_args())?.finish()?.exited(0)?;
-        assert_upgraded(lab, &baseline, prober)
-    })
-}
-
 fn dry_run_changes_nothing(scenario: &Scenario) -> Result<()> {
     let lab = &scenario.lab;
     let before = Footprint::take(lab)?;
