@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Builds two minors of tiny packages in ./repos, and installs the older one in ./root.
 top=$PWD
 root=$top/root
