@@ -3,7 +3,7 @@
 # shellcheck source=lab/cache.sh
 . "$(dirname "$0")/cache.sh"
 
-declare -A package_of=([mmdebstrap]=mmdebstrap [ip]=iproute2 [ssh]=openssh-client [openssl]=openssl)
+declare -A package_of=([mmdebstrap]=mmdebstrap [ip]=iproute2 [ssh]=openssh-client [openssl]=openssl [curl]=curl)
 missing=()
 for program in "${!package_of[@]}"; do
   command -v "$program" >/dev/null || missing+=("${package_of[$program]}")

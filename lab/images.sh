@@ -3,13 +3,10 @@
 # They are named lab.invalid/..., which can never be pulled.
 # shellcheck source=lab/cache.sh
 . "$(dirname "$0")/cache.sh"
+# shellcheck source=lab/image.sh
+. "$SCRIPTS/image.sh"
 
-TREE=$LAB_DIR/rootfs/tree
 TOOLS=$LAB_DIR/tools
-
-pack() { tar -C "$1" --sort=name --mtime=@0 -cf "$1.tar" .; }
-json_list() { printf '"%s"\n' "$@" | paste -sd,; }
-digest() { echo "sha256:$(sha256sum "$1" | cut -d' ' -f1)"; }
 
 # The layer that all images share: busybox, glibc for etcd, and iptables for kube-proxy.
 base_layer() {
@@ -25,29 +22,9 @@ base_layer() {
   pack base
 }
 
-# image FILE "NAME:TAG..." ENTRYPOINT-AS-JSON [PROGRAM...]
-image() {
-  local file=$1 entrypoint=$3 tags
-  read -ra tags <<<"$2"
-  shift 3
-  mkdir -p top/usr/local/bin
-  (($# == 0)) || install -t top/usr/local/bin "$@"
-  pack top
-  cat >config.json <<END
-{"architecture": "$(chroot "$TREE" dpkg --print-architecture)", "os": "linux",
- "config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/bin"], "Entrypoint": $entrypoint},
- "rootfs": {"type": "layers", "diff_ids": ["$(digest base.tar)", "$(digest top.tar)"]}}
-END
-  cat >manifest.json <<END
-[{"Config": "config.json", "RepoTags": [$(json_list "${tags[@]/#/lab.invalid/}")], "Layers": ["base.tar", "top.tar"]}]
-END
-  tar -cf "$file" manifest.json config.json base.tar top.tar
-  rm -r top top.tar config.json manifest.json
-}
-
 # shellcheck disable=SC2016 # the entry points are expanded in the container
 images() {
-  local version component
+  local version
   base_layer
   image busybox.tar busybox:1 null
   image etcd.tar etcd:3.5.16-0 '["etcd"]' "$TOOLS"/bin/etcd{,ctl,utl}
@@ -57,13 +34,8 @@ images() {
   # CoreDNS 1.8.4 under the tags that kubeadm wants. It does not know the "disable" lines of today's Corefile.
   image coredns.tar "coredns:v1.12.0 coredns:v1.12.1" \
     '["sh", "-c", "grep -v disable $2 >/dev/shm/Corefile; exec coredns $1 /dev/shm/Corefile", "-"]' "$TOOLS/bin/coredns"
-  for version in "$OLD" "$NEW"; do
-    mkdir "$version"
-    for component in kube-{apiserver,controller-manager,scheduler,proxy}; do
-      image "$version/$component.tar" "$component:$version" "[\"$component\"]" "$TOOLS/$version/$component"
-    done
-  done
+  for version in "$OLD" "$NEW"; do component_images "$version" "$TOOLS/$version" "$version"; done
   rm -r base base.tar
 }
 
-cached images images "$SCRIPTS/images.sh" "$LAB_DIR/rootfs/.stamp"
+cached images images "$SCRIPTS"/image{,s}.sh "$LAB_DIR/rootfs/.stamp"

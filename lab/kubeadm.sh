@@ -13,8 +13,14 @@ run_kubeadm() {
 registration() { echo "{kubeletExtraArgs: [{name: node-ip, value: $(address_of "$1")}]}"; }
 api_endpoint() { echo "{advertiseAddress: $(address_of "$1")}"; }
 
-# kubeadm_init CONTROL-PLANE-ENDPOINT
+# kubeadm_init CONTROL-PLANE-ENDPOINT. Of an external etcd the API server is told two members, and not the third.
 kubeadm_init() {
+  local etcd='{local: {imageTag: 3.5.16-0}}'
+  if [[ -n $EXTERNAL_ETCD ]]; then
+    send_etcd_pki cp1
+    etcd="{external: {endpoints: ['https://$(address_of e1):2379', 'https://$(address_of e2):2379'],
+      caFile: $ETCD_PKI/ca.crt, certFile: $ETCD_PKI/etcd.crt, keyFile: $ETCD_PKI/etcd.key}}"
+  fi
   run_kubeadm cp1 init --upload-certs <<END
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -29,7 +35,7 @@ kubernetesVersion: $OLD
 imageRepository: lab.invalid
 controlPlaneEndpoint: $1
 networking: {podSubnet: 10.244.0.0/16}
-etcd: {local: {imageTag: 3.5.16-0}}
+etcd: $etcd
 ---
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

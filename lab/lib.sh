@@ -18,6 +18,7 @@ address_of() {
     jump) echo "$NET.9" ;;
     lb) echo "$NET.10" ;;
     cp*) echo "$NET.$((10 + ${1#cp}))" ;;
+    e*) echo "$NET.$((30 + ${1#e}))" ;;
     w*) echo "$NET.$((20 + ${1#w}))" ;;
   esac
 }

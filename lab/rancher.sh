@@ -75,6 +75,9 @@ sed 's|server: .*|server: $endpoint|' /etc/kubernetes/kubelet.conf >$DATA/agent/
 cp -r /etc/kubernetes/manifests /var/lib/standin/
 mkdir -p $DATA/server/{cred,db,tls/etcd}
 cd $DATA/server
+if [[ $PROGRAM == rke2 ]]; then mkdir -p db/etcd/member; fi
+[[ $NODE == cp1 ]] || echo 'server: https://$(address_of cp1):9345' >>/etc/rancher/$PROGRAM/config.yaml
+cp /etc/kubernetes/pki/ca.crt tls/server-ca.crt
 echo "K10::server:\$RANDOM\$RANDOM" >token
 ln -s token agent-token
 sed 's|server: .*|server: https://$(address_of "$NODE"):6443|' /etc/kubernetes/admin.conf >cred/admin.kubeconfig

@@ -1,13 +1,17 @@
 #!/bin/bash
-# up.sh CONTROL-PLANES WORKERS: boots the nodes and makes them a kubeadm cluster. Run build.sh first.
+# up.sh CONTROL-PLANES WORKERS [ETCD]: boots the nodes and makes them a kubeadm cluster. Run build.sh first.
+# With a version of etcd, that runs on three more hosts, and there need be no nodes.
 # shellcheck source=lab/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=lab/machine.sh
 . "$SCRIPTS/machine.sh"
 # shellcheck source=lab/kubeadm.sh
 . "$SCRIPTS/kubeadm.sh"
+# shellcheck source=lab/external-etcd.sh
+. "$SCRIPTS/external-etcd.sh"
 
-[[ $* =~ ^[1-9]\ [0-9]$ ]] || die "usage: up.sh CONTROL-PLANES WORKERS (1 to 9, and 0 to 9)"
+[[ $* =~ ^([1-9]\ [0-9]|[0-9]\ [0-9]\ [0-9.]+)$ ]] || die "usage: up.sh CONTROL-PLANES WORKERS [ETCD] (1 to 9, and 0 to 9)"
+EXTERNAL_ETCD=${3:-}
 [[ ! -e $RUN && ! -e /run/netns/$HUB ]] || die "a lab is up already"
 check_cgroup_controllers
 
@@ -54,6 +58,9 @@ $(sed -n '/^cp/s/ / ansible_host=/p' "$RUN/nodes")
 [kube_node]
 $(sed -n '/^w/s/ / ansible_host=/p' "$RUN/nodes")
 
+[etcd]
+$(for host in ${EXTERNAL_ETCD:+"${ETCD_HOSTS[@]}"}; do echo "$host ansible_host=$(address_of "$host")"; done)
+
 [all:vars]
 ansible_user=root
 ansible_ssh_private_key_file=$RUN/id
@@ -97,6 +104,16 @@ mapfile -t all < <(nodes)
 echo "lab: booting ${all[*]}" >&2
 create_hub
 write_access
+if [[ -n $EXTERNAL_ETCD ]]; then
+  ETCD_PROGRAMS=$(etcd_programs "$EXTERNAL_ETCD")
+  make_etcd_pki
+  in_parallel boot "${ETCD_HOSTS[@]}"
+  in_parallel start_etcd "${ETCD_HOSTS[@]}"
+  if (($1 == 0)); then
+    release_etcd
+    exit
+  fi
+fi
 if (($1 == 1)); then
   endpoint=$(address_of cp1):6443
   in_parallel boot "${all[@]}"
@@ -118,6 +135,7 @@ for workload in daemonset/kube-proxy deployment/coredns; do
   retry 180 k --namespace kube-system rollout status --timeout=30s "$workload"
 done
 for node in $(control_planes); do
-  retry 180 k --namespace kube-system wait --for=condition=Ready --timeout=30s \
-    pod/{etcd,kube-{apiserver,controller-manager,scheduler}}-"$node"
+  pods=(pod/kube-{apiserver,controller-manager,scheduler}-"$node")
+  [[ -n $EXTERNAL_ETCD ]] || pods+=("pod/etcd-$node")
+  retry 180 k --namespace kube-system wait --for=condition=Ready --timeout=30s "${pods[@]}"
 done

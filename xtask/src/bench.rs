@@ -1,6 +1,8 @@
 //! `cargo xtask bench`
 
+mod backup;
 mod check;
+mod cost;
 mod upgrade;
 mod why;
 
@@ -11,7 +13,8 @@ use crate::cargo::cargo;
 
 type Bench = fn() -> Result<()>;
 
-const BENCHES: [(&str, Bench); 5] = [
+const BENCHES: [(&str, Bench); 6] = [
+    ("backup", backup::run),
     ("check-dump", check::of_dumps),
     ("check-live", check::live),
     ("snapshot", snapshot),

@@ -27,6 +27,23 @@ pub struct Shape {
 impl Shape {
     pub const THREE_NODES: Self = Self { control_planes: 1, workers: 2 };
     pub const HIGHLY_AVAILABLE: Self = Self { control_planes: 3, workers: 2 };
+
+    /// On the hosts `e1` to `e3`. Then there need be no nodes.
+    pub fn with_external_etcd(self, version: &'static str) -> Setup {
+        Setup { shape: self, external_etcd: Some(version) }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    shape: Shape,
+    external_etcd: Option<&'static str>,
+}
+
+impl From<Shape> for Setup {
+    fn from(shape: Shape) -> Self {
+        Self { shape, external_etcd: None }
+    }
 }
 
 /// A running cluster at [`crate::OLD`], taken down on drop. There is one at a time: booting a second one waits.
@@ -48,7 +65,8 @@ impl Lab {
     }
 
     /// Fetches and builds what is out of date, boots the nodes, and waits for the cluster to be ready.
-    pub fn boot(shape: Shape) -> Result<Self> {
+    pub fn boot(setup: impl Into<Setup>) -> Result<Self> {
+        let Setup { shape, external_etcd } = setup.into();
         if let Some(obstacle) = Self::obstacle() {
             bail!(obstacle);
         }
@@ -56,7 +74,10 @@ impl Lab {
         ensure!(!lab.is_kept(), "a lab was left up on purpose: end it with `cargo xtask lab down`");
         take_down()?;
         script("build.sh")?.run()?;
-        script("up.sh")?.args([shape.control_planes, shape.workers].map(|count| count.to_string())).run()?;
+        script("up.sh")?
+            .args([shape.control_planes, shape.workers].map(|count| count.to_string()))
+            .args(external_etcd)
+            .run()?;
         let run_dir = lab.run_dir();
         let listing = fs::read_to_string(run_dir.join("nodes"))?;
         lab.nodes = listing.lines().map(|line| Node::parse(line, &run_dir)).collect::<Result<_>>()?;
@@ -95,6 +116,21 @@ impl Lab {
 
     pub fn workers(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| !node.is_control_plane())
+    }
+
+    /// Those of an external etcd, which are no nodes.
+    pub fn etcd_hosts(&self) -> Result<[Node; 3]> {
+        let [one, two, three] = [1, 2, 3].map(|n| Node::parse(&format!("e{n} 10.99.0.3{n}"), &self.run_dir()));
+        Ok([one?, two?, three?])
+    }
+
+    /// etcdctl for some of [`Lab::etcd_hosts`].
+    pub fn etcdctl(&self, hosts: &[Node]) -> Result<Command> {
+        let urls: Vec<_> = hosts.iter().map(|host| format!("https://{}:2379", host.address)).collect();
+        let mut etcdctl = self.command(&tools()?.etcdctl)?;
+        etcdctl.current_dir(self.run_dir().join("etcd-pki")).arg(format!("--endpoints={}", urls.join(",")));
+        etcdctl.args(["--cacert=ca.crt", "--cert=etcd.crt", "--key=etcd.key"]);
+        Ok(etcdctl)
     }
 
     pub fn node(&self, name: &str) -> Result<&Node> {

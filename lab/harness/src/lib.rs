@@ -4,8 +4,10 @@
 //! - [`Lab`] is a kubeadm cluster of real nodes. A [`Workload`] runs on it, and a [`Prober`] watches that.
 //! - A [`Hold`] stops a node at a chosen moment, so that a fault need not race it.
 //! - A [`StandIn`] makes its nodes look like those of k3s or RKE2.
+//! - [`S3`] is a real object store, and an [`AgeKey`] is made and used by the real `age`.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
+mod age;
 mod hold;
 mod hub;
 mod jump_host;
@@ -18,14 +20,16 @@ mod paths;
 mod prober;
 mod process;
 mod rancher;
+mod s3;
 mod scenario;
 mod tools;
 mod wait;
 mod workload;
 
+pub use age::AgeKey;
 pub use hold::{Hold, Moment};
 pub use jump_host::JumpHost;
-pub use lab::{Lab, Shape};
+pub use lab::{Lab, Setup, Shape};
 pub use light::{Light, free_ports};
 pub use node::Node;
 pub use outages::{OutageWatcher, Outages};
@@ -33,7 +37,8 @@ pub use paths::{repository, script};
 pub use prober::{Availability, Prober};
 pub use process::{Run, Tethered};
 pub use rancher::StandIn;
+pub use s3::S3;
 pub use scenario::{Outcome, Running, Scenario};
-pub use tools::{NEW, OLD, Tools, tools};
+pub use tools::{NEW, OLD, Tools, programs, tools};
 pub use wait::{ensure_stays, wait_for, wait_until};
 pub use workload::Workload;

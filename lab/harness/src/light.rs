@@ -80,6 +80,14 @@ impl Light {
         &self.etcd_url
     }
 
+    pub fn save_snapshot(&self, path: &Path) -> Result<()> {
+        Command::new(&self.tools.etcdctl)
+            .args(["--endpoints", &self.etcd_url, "snapshot", "save"])
+            .arg(path)
+            .text()
+            .map(drop)
+    }
+
     /// Runs kubectl and returns its stdout.
     pub fn kubectl(&self, args: &[&str]) -> Result<String> {
         self.kubectl_command().args(args).text()

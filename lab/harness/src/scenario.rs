@@ -4,6 +4,7 @@ mod log;
 mod running;
 mod stream;
 
+use std::cell::RefCell;
 use std::env;
 use std::ffi::OsStr;
 use std::panic::{self, AssertUnwindSafe};
@@ -14,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use self::log::Log;
 pub use self::running::Running;
 use crate::jump_host::JumpHost;
-use crate::lab::{Lab, Shape};
+use crate::lab::{Lab, Setup};
 
 /// For [`Scenario::refit`]. Anything longer is started with [`Scenario::start_refit`].
 const SHORT_RUN_LIMIT: &str = "5m";
@@ -24,6 +25,7 @@ pub struct Scenario {
     pub lab: Lab,
     refit: PathBuf,
     log: Log,
+    variables: RefCell<Vec<(&'static str, String)>>,
 }
 
 /// How a run of refit ended.
@@ -41,10 +43,10 @@ impl Scenario {
     ///
     /// All that refit says goes to `<log_dir>/<name>.log`. If `body` fails or panics the log is printed, and with
     /// `REFIT_LAB_KEEP` set the lab stays up.
-    pub fn run(name: &str, log_dir: &Path, shape: Shape, body: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+    pub fn run(name: &str, log_dir: &Path, setup: Setup, body: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
         let refit = env::var_os("REFIT_BIN").context("REFIT_BIN is not set: use `cargo xtask lab test`")?.into();
         let log = Log::create(log_dir.join(name).with_extension("log"))?;
-        let scenario = Self { lab: Lab::boot(shape)?, refit, log };
+        let scenario = Self { lab: Lab::boot(setup)?, refit, log, variables: RefCell::default() };
         eprintln!("{name}: refit's output goes to {}", scenario.log.path().display());
 
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&scenario)));
@@ -58,11 +60,21 @@ impl Scenario {
         outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 
+    /// For every later run of refit.
+    pub fn set_variables(&self, variables: impl IntoIterator<Item = (&'static str, String)>) {
+        self.variables.borrow_mut().extend(variables);
+    }
+
     /// Runs refit to its end, with no terminal and nothing on stdin.
     pub fn refit(&self, args: &[impl AsRef<OsStr>]) -> Result<Outcome> {
         self.log.announce(args)?;
         let mut command = self.lab.command(Path::new("timeout"))?;
-        let output = command.args(["--signal=KILL", SHORT_RUN_LIMIT]).arg(&self.refit).args(args).output()?;
+        let output = command
+            .envs(self.variables.borrow().clone())
+            .args(["--signal=KILL", SHORT_RUN_LIMIT])
+            .arg(&self.refit)
+            .args(args)
+            .output()?;
         let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
         let said = format!("{}{stdout}", String::from_utf8_lossy(&output.stderr));
         self.log.append(&format!("{said}[{}]", output.status))?;
@@ -72,7 +84,7 @@ impl Scenario {
     /// Starts refit in the background.
     pub fn start_refit(&self, args: &[impl AsRef<OsStr>]) -> Result<Running<'_>> {
         self.log.announce(args)?;
-        Running::start(self.lab.command(&self.refit)?.args(args), &self.log)
+        Running::start(self.lab.command(&self.refit)?.envs(self.variables.borrow().clone()).args(args), &self.log)
     }
 
     /// Starts refit in the background, where only the jump host can be reached.

@@ -45,6 +45,11 @@ pub fn tools() -> Result<&'static Tools> {
     }))
 }
 
+/// Fetches programs of a conda-forge `PACKAGE=VERSION`, and returns their folder.
+pub fn programs(package: &str, names: &[&str]) -> Result<PathBuf> {
+    script("programs.sh")?.arg(package).args(names).text().map(PathBuf::from)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,20 +8,20 @@ use std::{
 
 use futures::FutureExt;
 use refit_engine::{Hook, Hooks};
-use refit_model::{goal::Goal, ledger::Phase};
+use refit_model::ledger::Phase;
 use refit_plan::HookCall;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
 use crate::{
-    cli::{ClusterArgs, UpgradeArgs},
+    cli::{ClusterArgs, HookArgs},
     view,
 };
 
 /// How much of the end of its output explains a failure.
 const QUOTED_BYTES: u64 = 600;
 
-pub fn of(args: &UpgradeArgs, cluster: &ClusterArgs) -> Hooks {
+pub fn of(args: &HookArgs, cluster: &ClusterArgs) -> Hooks {
     let kubeconfig = cluster.kubeconfig.clone().map(|path| ("KUBECONFIG", path.into_os_string()));
     let context = cluster.context.last().map(|name| ("REFIT_CONTEXT", name.into()));
     let environment: Vec<(&str, OsString)> = kubeconfig.into_iter().chain(context).collect();
@@ -43,21 +43,6 @@ pub fn of(args: &UpgradeArgs, cluster: &ClusterArgs) -> Hooks {
         })
     };
     Hooks { before: args.before_node.as_ref().map(hook), after: args.after_node.as_ref().map(hook) }
-}
-
-pub fn safeguards(args: &UpgradeArgs) -> Vec<String> {
-    let given = [
-        ("--before-node", args.before_node.is_some()),
-        ("--after-node", args.after_node.is_some()),
-        ("--gate", !args.policy.policy().gates.is_empty()),
-    ];
-    given.into_iter().filter(|(_, given)| *given).map(|(flag, _)| flag.to_owned()).collect()
-}
-
-pub fn warn_of_missing(goal: &Goal, args: &UpgradeArgs) {
-    for flag in goal.safeguards.iter().filter(|flag| !safeguards(args).contains(flag)) {
-        view::warning(&format!("this upgrade began with {flag}, and goes on without it"));
-    }
 }
 
 /// Names from the cluster travel in the environment, and never become part of the script.

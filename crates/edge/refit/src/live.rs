@@ -7,12 +7,16 @@ use jiff::{SignedDuration, Timestamp};
 use refit_cluster::Kube;
 use refit_engine::world::{Clock, Hosts, Parts, ReadError, Store, Stored, World};
 use refit_etcd::EtcdClient;
-use refit_model::{backup::Record, node::Arch, text::some_of};
+use refit_model::{
+    backup::{ClusterIdentity, Record},
+    node::Arch,
+    text::some_of,
+};
 use refit_remote::{Inventory, Secret, Ssh};
-use refit_store::Folder;
+use refit_store::{Backups, Location, Recipients};
 
 use crate::{
-    cli::{ClusterArgs, HostArgs, Reach},
+    cli::{BackupArgs, ClusterArgs, HostArgs, Reach},
     places, view,
 };
 
@@ -23,31 +27,18 @@ const CONTROL_PLANE_GROUPS: [&str; 7] =
 pub struct Live {
     pub cluster: Kube,
     pub ssh: Arc<Ssh>,
-    pub store: Folder,
+    pub store: Backups,
     /// Those that there is a refit binary for.
     pub node_archs: Vec<Arch>,
-    etcd: EtcdClient,
+    pub etcd: EtcdClient,
 }
 
 impl Live {
     /// Reads local files only.
     pub async fn connect(cluster: &ClusterArgs, Reach { hosts, backups }: &Reach) -> Result<Self> {
-        let options = ssh_options(hosts)?;
-        let node_archs = options.node_binaries.keys().cloned().collect();
-        let ssh = Arc::new(Ssh::new(options).context("cannot make a folder for SSH's sockets")?);
-
+        let (ssh, node_archs) = open_ssh(hosts)?;
         let cluster = Kube::connect(cluster.options(), ssh.clone()).await?;
-
-        let (identity, state) = (cluster.identity(), places::state()?);
-        let destination = match &backups.backup_to {
-            Some(chosen) => chosen.clone(),
-            // An upgrade goes on where it began.
-            None => match refit_store::remembered(&state, &identity)? {
-                Some((record, destination)) if !record.completed => destination,
-                _ => state.join("backups"),
-            },
-        };
-        let store = Folder::open(&destination, &identity, backups.keep_backups.get(), &state)?;
+        let store = open_store(backups, &cluster.identity())?;
         let live = Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs };
         // The API's address may be reachable only from the hosts.
         live.cluster.add_detours(live.known_control_plane().await?.into_keys());
@@ -91,6 +82,27 @@ impl Live {
         }
         Ok(record)
     }
+}
+
+/// With the architectures that there is a refit binary for.
+pub fn open_ssh(args: &HostArgs) -> Result<(Arc<Ssh>, Vec<Arch>)> {
+    let options = ssh_options(args)?;
+    let node_archs = options.node_binaries.keys().cloned().collect();
+    Ok((Arc::new(Ssh::new(options).context("cannot make a folder for SSH's sockets")?), node_archs))
+}
+
+pub fn open_store(args: &BackupArgs, cluster: &ClusterIdentity) -> Result<Backups> {
+    let state = places::state()?;
+    let destination = match &args.backup_to {
+        Some(chosen) => chosen.clone(),
+        // An upgrade goes on where it began.
+        None => match refit_store::remembered(&state, cluster)? {
+            Some((record, destination)) if !record.completed => destination,
+            _ => state.join("backups"),
+        },
+    };
+    let store = Backups::open(Location::parse(&destination)?, cluster, args.keep_backups.get(), &state)?;
+    Ok(store.or_encrypting_to(Recipients::read(&args.encrypt_to)?))
 }
 
 fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {

@@ -9,7 +9,9 @@ mod listing;
 mod live;
 mod places;
 mod rehearsal;
+mod safeguards;
 mod signals;
+mod site;
 mod view;
 
 use std::process::ExitCode;

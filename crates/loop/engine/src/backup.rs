@@ -1,11 +1,12 @@
 //! Taking a backup: a snapshot of the datastore, and the files that a restore needs beside it.
 
 use futures::{StreamExt, future::join_all, stream};
+use jiff::Timestamp;
 use refit_distro::{Datastore, Distribution};
 use refit_model::{
-    Snapshot, Version,
+    Snapshot,
     backup::{Backup, BackupInfo, DatastoreKind},
-    etcd::EtcdEndpoint,
+    etcd::{Endpoints, EtcdView},
 };
 
 use crate::world::{Clock, Etcd, Hosts, Parts, SnapshotStream, Store};
@@ -31,44 +32,45 @@ pub async fn begin_backup(
     label: &str,
 ) -> Result<Incoming, String> {
     let files = collect_files(world, distribution, snapshot).await?;
-    let info = |datastore, source, etcd_version| BackupInfo {
-        label: label.to_owned(),
-        taken_at: world.clock().now(),
-        datastore,
-        source,
-        etcd_version,
-        kubernetes_version: snapshot.api_server_versions().map(|(_, version)| version.clone()).min(),
-    };
+    let (now, kubernetes_version) =
+        (world.clock().now(), snapshot.api_server_versions().map(|(_, it)| it.clone()).min());
     let (info, stream) = match distribution.datastore(snapshot) {
         Datastore::Etcd => {
-            let (member, version) = readable_member(distribution, snapshot)?;
-            let info = info(DatastoreKind::Etcd, Some(member.host.clone()), Some(version));
-            let stream = world.etcd().snapshot(&member).await;
-            (info, stream.map_err(|error| format!("etcd on {} gave no snapshot: {error}", member.host))?)
+            let view = snapshot.etcd.as_ref().ok_or("etcd was not asked")?;
+            begin_etcd_backup(world.etcd(), &distribution.etcd_members(snapshot), view, label, now).await?
         }
         Datastore::Sqlite { host, path } => {
-            let info = info(DatastoreKind::Sqlite, Some(host.clone()), None);
             let stream = world.hosts().copy_database(&host, &path).await;
-            (info, stream.map_err(|error| format!("{host} gave no copy of {path}: {error}"))?)
+            let stream = stream.map_err(|error| format!("{host} gave no copy of {path}: {error}"))?;
+            (info(label, now, DatastoreKind::Sqlite, Some(host)), stream)
         }
-        Datastore::External => (info(DatastoreKind::External, None, None), stream::empty().boxed_local()),
+        Datastore::External => (info(label, now, DatastoreKind::External, None), stream::empty().boxed_local()),
     };
     if files.is_empty() {
         return Err("no control-plane host can be reached, and a restore needs their files".to_owned());
     }
-    Ok((info, stream, files))
+    Ok((BackupInfo { kubernetes_version, ..info }, stream, files))
 }
 
 /// An alarm does not keep a member from giving a snapshot, and it is just when one is wanted. The leader is spared.
-fn readable_member(distribution: &dyn Distribution, snapshot: &Snapshot) -> Result<(EtcdEndpoint, Version), String> {
-    let etcd = snapshot.etcd.as_ref().ok_or("etcd was not asked")?;
-    let readable = etcd.answers().filter(|(_, member)| member.read_error.is_none());
-    let (host, member) = readable
-        .min_by_key(|(_, member)| member.leader == Some(member.id))
-        .ok_or_else(|| format!("no etcd member can serve a read: {}", etcd.problems().join("; ")))?;
-    let found = snapshot.nodes.get(host).zip(snapshot.host(host));
-    let endpoint = found.and_then(|(node, facts)| distribution.etcd_member(node, facts));
-    Ok((endpoint.ok_or_else(|| format!("{host} runs no etcd member"))?, member.version.clone()))
+pub async fn begin_etcd_backup(
+    etcd: &impl Etcd,
+    members: &Endpoints,
+    view: &EtcdView,
+    label: &str,
+    now: Timestamp,
+) -> Result<(BackupInfo, SnapshotStream), String> {
+    let readable = view.followers_first().into_iter().find(|(_, member)| member.read_error.is_none());
+    let (name, member) =
+        readable.ok_or_else(|| format!("no etcd member can serve a read: {}", view.problems().join("; ")))?;
+    let endpoint = members.get(name).ok_or_else(|| format!("{name} runs no etcd member"))?.clone()?;
+    let stream = etcd.snapshot(&endpoint).await.map_err(|error| format!("etcd on {name} gave no snapshot: {error}"))?;
+    let info = info(label, now, DatastoreKind::Etcd, Some(name.to_owned()));
+    Ok((BackupInfo { etcd_version: Some(member.version.clone()), ..info }, stream))
+}
+
+fn info(label: &str, taken_at: Timestamp, datastore: DatastoreKind, source: Option<String>) -> BackupInfo {
+    BackupInfo { label: label.to_owned(), taken_at, datastore, source, etcd_version: None, kubernetes_version: None }
 }
 
 async fn collect_files(

@@ -1,11 +1,14 @@
 //! Keeps the goal in the cluster, and its record off the cluster.
 
 use futures::{StreamExt, stream};
+use jiff::SignedDuration;
 use refit_model::{
     Format, Snapshot,
     backup::{ClusterIdentity, Record, RecordedHost},
-    goal::{ClusterVersion, Goal, HistoryState},
+    goal::{Before, ClusterVersion, Goal, HistoryState},
+    host::HostFacts,
     ledger::Ledger,
+    node::Node,
     rollout::Rollout,
     step::Op,
 };
@@ -13,8 +16,8 @@ use refit_model::{
 use crate::{
     Event, Outcome, Setup,
     observer::PARALLEL_HOSTS,
-    setback::Setback,
-    world::{Clock, Cluster, Hosts, Parts, Store, Stored},
+    setback::{Setback, insist},
+    world::{Clock, Cluster, Hosts, Parts, Store, Stored, Versioned},
 };
 
 /// Writes the setup's goal to the cluster, or finds it there. Returns the ClusterVersion as stored.
@@ -29,7 +32,7 @@ pub(crate) async fn establish(world: &impl Parts, setup: &Setup) -> Result<Clust
             true => stored,
             false => return stop(format!("an upgrade to {} was started meanwhile", stored.goal.target())),
         },
-        Some(stored) if !stored.is_over() => {
+        Some(stored) if !stored.is_over() && goal.undoes.is_none() => {
             return stop(format!("the upgrade to {} is under way; finish or abort it first", stored.goal.target()));
         }
         stored => {
@@ -71,10 +74,11 @@ pub(crate) async fn record(
         completed: false,
         hosts: Default::default(),
         pinned: previous.as_ref().map(|record| record.pinned.clone()).unwrap_or_default(),
+        way_back: None,
     };
     for node in snapshot.nodes.values() {
-        let (addresses, kubelet) = (node.addresses.clone(), node.kubelet.clone());
-        let host = RecordedHost { addresses, control_plane: node.is_control_plane(), kubelet, kept_files: Vec::new() };
+        let (addresses, before) = (node.addresses.clone(), before(node, snapshot));
+        let host = RecordedHost { addresses, control_plane: node.is_control_plane(), before, kept_files: Vec::new() };
         record.hosts.insert(node.name.clone(), host);
     }
     for target in rollouts.iter().flat_map(|rollout| &rollout.targets) {
@@ -87,6 +91,64 @@ pub(crate) async fn record(
         }
     }
     save_record(world, &record, previous.as_ref()).await
+}
+
+fn before(node: &Node, snapshot: &Snapshot) -> Before {
+    let (name, manifests) = (&node.name, snapshot.host(&node.name).into_iter().flat_map(|host| &host.manifests));
+    Before {
+        kubelet: node.kubelet.clone(),
+        api_server: snapshot.api_servers.get(name).and_then(|server| Some(server.as_ref().ok()?.version.clone())),
+        etcd: snapshot.etcd.as_ref().and_then(|etcd| Some(etcd.0.get(name)?.as_ref().ok()?.version.clone())),
+        images: manifests
+            .filter(|(_, pod)| !pod.image.is_empty())
+            .map(|(path, pod)| (path.clone(), pod.image.clone()))
+            .collect(),
+    }
+}
+
+/// Whether a backup that is taken now holds nothing that the goal's old versions could not read.
+pub(crate) fn is_before_the_change(goal: &Goal, snapshot: &Snapshot) -> bool {
+    let has_crossed = |host: &HostFacts| {
+        host.journal.steps.values().any(|entry| entry.forward_only && goal.rollout_of(&entry.step.id).is_some())
+    };
+    snapshot.control_plane().all(|node| snapshot.host(&node.name).is_some_and(|host| !has_crossed(host)))
+        && snapshot.api_server_versions().all(|(_, version)| version.minors_ahead_of(&goal.from) == 0)
+}
+
+/// A restore has brought back the goal of the upgrade that it undoes. Puts the rollback's in its place, as reached.
+pub async fn conclude_restored_rollback(
+    world: &impl Parts,
+    goal: &Goal,
+    deadline: SignedDuration,
+    report: &dyn Fn(Event),
+) -> Result<(), Outcome> {
+    let (cluster, clock) = (world.cluster(), world.clock());
+    let conclude = async || {
+        cluster.install().await.or_setback("the ClusterVersion's definition")?;
+        let (stored, revision) =
+            Stored::<ClusterVersion>::load(cluster).await?.map(|it| (it.value, it.revision)).unzip();
+        if stored.as_ref().is_none_or(|stored| stored.goal.id != goal.id) {
+            let mut version = ClusterVersion::begin(stored, goal.clone(), clock.now());
+            version.end(HistoryState::Completed, clock.now());
+            cluster.save(&version, revision.as_ref()).await.or_setback("the ClusterVersion")?;
+        }
+        if let Some(Versioned { value, revision }) = Stored::<Ledger>::load(cluster).await? {
+            let serial = value.serial.saturating_add(1);
+            let ledger = Ledger { slots: Default::default(), serial, ..value.for_goal(&goal.id) };
+            cluster.save(&ledger, Some(&revision)).await.or_setback("the ledger")?;
+        }
+        for node in cluster.observe(&[]).await?.nodes.values().filter(|node| node.claim.is_some()) {
+            cluster.uncordon(node).await.or_setback("a cordoned node")?;
+        }
+        let Some(stored) = load_record(world).await? else { return Ok(()) };
+        save_record(
+            world,
+            &Record { goal: goal.clone(), completed: true, way_back: None, ..stored.clone() },
+            Some(&stored),
+        )
+        .await
+    };
+    insist(clock, deadline, report, conclude).await
 }
 
 pub(crate) async fn amend_record(
@@ -120,7 +182,7 @@ pub(crate) async fn end(
         record.completed = true;
         // Only an upgrade that has completed, with backups of its own here, frees the earlier ones.
         let first_own = record.pinned.iter().position(|name| ledger.backups.iter().any(|backup| backup.name == *name));
-        record.pinned.drain(..first_own.filter(|_| reached).unwrap_or(0));
+        record.pinned.drain(..first_own.filter(|_| reached && goal.undoes.is_none()).unwrap_or(0));
     })
     .await?;
     if let Err(error) = world.store().prune().await {
@@ -136,8 +198,7 @@ pub(crate) async fn end(
 
 /// Removes the staged artifacts and, once the goal is `reached`, what earlier upgrades kept. This one's old files stay.
 async fn tidy_hosts(world: &impl Parts, goal: &Goal, reached: bool, snapshot: &Snapshot, report: &dyn Fn(Event)) {
-    let blobs: Vec<_> =
-        goal.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest).collect();
+    let blobs = goal.blobs();
     let touched = snapshot.nodes.keys().filter_map(|host| Some((host, &snapshot.host(host)?.journal.steps)));
     // A host that ran no step may still have been staged, unless it needed none.
     let was_staged =

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use refit_distro::{Datastore, Distribution, Unsupported};
 use refit_model::{
     Snapshot,
-    etcd::EtcdView,
+    etcd::{Endpoints, EtcdView},
     host::{HostError, HostFacts, Probe},
     journal::Journal,
     node::Node,
@@ -63,18 +63,20 @@ impl Observer {
             let (address, port) = found.ok_or("its host has no manifest for it")?;
             world.cluster().ask_api_server(&node.name, &address, port).await
         };
-        let ask_etcd = async |node: &Node| {
-            let found = distribution.etcd_member(node, known.facts_of(&node.name)?);
-            world.etcd().status(&found.ok_or("its host has no manifest for it")?).await
+        let ask_etcd = async || {
+            (distribution.datastore(known) == Datastore::Etcd).then_some(())?;
+            Some(ask_members(world.etcd(), &distribution.etcd_members(known)).await)
         };
-        let those = |runs: fn(&Node) -> bool| known.control_plane().filter(move |node| runs(node));
-        let (api_servers, members) = join!(
-            join_all(those(Node::runs_api_server).map(async |node| (node.name.clone(), ask_api_server(node).await))),
-            join_all(those(Node::runs_etcd).map(async |node| (node.name.clone(), ask_etcd(node).await))),
-        );
-        let has_etcd = distribution.datastore(known) == Datastore::Etcd;
-        snapshot.api_servers = api_servers.into_iter().collect();
-        snapshot.etcd = has_etcd.then(|| EtcdView(members.into_iter().collect()));
+        let servers = known.control_plane().filter(|node| node.runs_api_server());
+        let (api_servers, etcd) =
+            join!(join_all(servers.map(async |node| (node.name.clone(), ask_api_server(node).await))), ask_etcd());
+        (snapshot.api_servers, snapshot.etcd) = (api_servers.into_iter().collect(), etcd);
+
+        // An external etcd may have told of more members than the API servers know.
+        let members = distribution.etcd_members(snapshot);
+        if snapshot.etcd.as_ref().is_some_and(|etcd| !etcd.0.keys().eq(members.keys())) {
+            snapshot.etcd = Some(ask_members(world.etcd(), &members).await);
+        }
     }
 
     async fn probe(&mut self, world: &impl Parts, snapshot: &Snapshot) {
@@ -121,6 +123,14 @@ impl Observer {
     pub(crate) fn forget(&mut self, host: &str) {
         self.hosts.remove(host);
     }
+}
+
+pub async fn ask_members(etcd: &impl Etcd, members: &Endpoints) -> EtcdView {
+    let answers = members.iter().map(async |(name, endpoint)| match endpoint {
+        Ok(endpoint) => (name.clone(), etcd.status(endpoint).await),
+        Err(reason) => (name.clone(), Err(reason.clone())),
+    });
+    EtcdView(join_all(answers).await.into_iter().collect())
 }
 
 /// The journals of these hosts, which need no API server.

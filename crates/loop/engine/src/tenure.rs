@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
+    backup::Record,
     control::Control,
     goal::{Goal, HistoryState},
     ledger::{Ledger, Phase},
@@ -101,6 +102,14 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         goal::record(&world, previous, &self.setup.cluster, &goal, &snapshot, self.plan.rollouts()).await?;
 
         let mut ledger = self.ledger.get().clone().for_goal(&goal.id);
+        if goal.undoes.is_some() && self.ledger.get().goal != goal.id {
+            // They are the upgrade's, whose steps have ended.
+            let since = world.clock().now();
+            ledger
+                .slots
+                .values_mut()
+                .for_each(|slot| (slot.phase, slot.since, slot.evicted) = (Phase::PuttingBack, since, Vec::new()));
+        }
         ledger.retry(&self.setup.retry, world.clock().now());
         for backup in &ledger.backups {
             if world.store().has(&backup.name).await {
@@ -151,7 +160,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         let snapshot = self.observe().await?;
         self.replan(goal, &snapshot)?;
         self.outrank_hosts(&snapshot).await?;
-        self.absorb_jobs(goal).await?;
+        self.absorb_jobs(goal, &snapshot).await?;
 
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
         let rollouts = self.plan.rollouts();
@@ -244,7 +253,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.ledger.amend(self.world.cluster(), |ledger| ledger.epoch = highest.saturating_add(1)).await
     }
 
-    async fn absorb_jobs(&mut self, goal: &Goal) -> Result<(), Setback> {
+    async fn absorb_jobs(&mut self, goal: &Goal, snapshot: &Snapshot) -> Result<(), Setback> {
         let world = self.world;
         while let Some(finished) = self.finished_jobs.front() {
             match finished {
@@ -254,7 +263,13 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                     (self.report)(Event::Staged { host: host.clone() });
                 }
                 Finished::BackedUp(backup) => {
-                    goal::amend_record(&world, goal, |record| add_once(&mut record.pinned, &backup.name)).await?;
+                    let pin = |record: &mut Record| {
+                        add_once(&mut record.pinned, &backup.name);
+                        if goal::is_before_the_change(goal, snapshot) {
+                            record.way_back = Some(backup.name.clone());
+                        }
+                    };
+                    goal::amend_record(&world, goal, pin).await?;
                     // From its end, or one that takes long would be too old at once, and be taken again for ever.
                     self.memory.backups.insert(backup.name.clone(), world.clock().now());
                     self.ledger.amend(world.cluster(), |ledger| add_once(&mut ledger.backups, backup)).await?;

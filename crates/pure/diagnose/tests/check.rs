@@ -95,6 +95,7 @@ const FAULTS: &[Fault] = &[
     ("host-unreachable", |case| case.lose_host("worker-1", HostError::Unreachable)),
     ("host-unreachable", |case| case.lose_host("worker-1", HostError::UntrustedKey)),
     ("host-no-root", |case| case.lose_host("worker-1", HostError::NoRoot)),
+    ("cluster-on-hold", |case| case.host("cp-1").held = true),
     ("host-is-another-machine", |case| {
         case.node("worker-1").boot_id = "a".to_owned();
         case.host("worker-1").boot_id = "b".to_owned();

@@ -27,11 +27,6 @@ pub enum Unsupported {
          kubelet's version names one. refit upgrades kubeadm, k3s and RKE2; check --context"
     )]
     Unknown,
-    #[error(
-        "this kubeadm cluster uses an external etcd, which this refit cannot back up, and it upgrades nothing \
-         without a backup"
-    )]
-    ExternalEtcd,
 }
 
 /// What other distributions put after the numbers of their kubelet's version.
@@ -57,7 +52,6 @@ pub fn detect(snapshot: &Snapshot) -> Result<&'static dyn Distribution, Unsuppor
     }
     match kubeadm::Config::of(snapshot) {
         None => Err(Managed::of(snapshot).map_or(Unsupported::Unknown, Unsupported::Managed)),
-        Some(config) if config.has_external_etcd() => Err(Unsupported::ExternalEtcd),
         Some(_) => Ok(&kubeadm::Kubeadm),
     }
 }

@@ -1,12 +1,15 @@
 //! What each Kubernetes distribution needs for an upgrade: host facts and a goal in, rollouts out.
 
 mod detect;
+pub mod etcd_host;
 pub mod kubeadm;
 mod managed;
 pub mod okd;
 mod proofs;
 pub mod rancher;
 pub mod releases;
+pub mod restore;
+pub mod rollback;
 mod targets;
 
 use std::collections::BTreeMap;
@@ -15,15 +18,17 @@ pub use detect::{Unsupported, detect, detect_on_host, detection_probe};
 pub use managed::Managed;
 use refit_model::{
     Digest, Flavor, Snapshot, Version,
-    etcd::EtcdEndpoint,
+    etcd::{Endpoints, EtcdEndpoint},
     goal::{Choices, Goal, Release},
     host::{HostFacts, Immutable, Probe, Program},
     inspection::Inspection,
+    launch::Launch,
     node::{Arch, Node},
     policy::Policy,
     rollout::Rollout,
-    step::{Trial, TrialOutput},
+    step::{Op, Trial, TrialOutput},
 };
+use restore::Part;
 
 pub trait Distribution: Sync {
     fn name(&self) -> &'static str;
@@ -49,6 +54,10 @@ pub trait Distribution: Sync {
     fn api_server(&self, node: &Node, host: &HostFacts) -> Option<(String, u16)>;
 
     fn etcd_member(&self, node: &Node, host: &HostFacts) -> Option<EtcdEndpoint>;
+
+    fn etcd_members(&self, snapshot: &Snapshot) -> Endpoints {
+        members_on_nodes(self, snapshot)
+    }
 
     fn datastore(&self, _: &Snapshot) -> Datastore {
         Datastore::Etcd
@@ -84,12 +93,43 @@ pub trait Distribution: Sync {
 
     /// The same goal gives the same rollouts and step ids at any point of the upgrade.
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan>;
+
+    /// What to ask a server, given what it has said so far, for [`Distribution::launch`].
+    fn launch_probe(&self, _: &HostFacts) -> Probe {
+        Probe::default()
+    }
+
+    /// The options that its Node would report, from the host alone.
+    fn launch(&self, _: &HostFacts) -> Result<Launch, String> {
+        Ok(Launch::default())
+    }
+
+    /// What a restore does on this node.
+    fn part(&self, node: &Node, host: &HostFacts) -> Result<Part, String>;
+
+    /// The etcd that the host would start, where its files tell.
+    fn installed_etcd(&self, _: &HostFacts) -> Option<Version> {
+        None
+    }
+
+    /// What brings the cluster's own objects back to `version`, once the programs of `host` are back at it.
+    fn reconfiguration(&self, _: &Version, _: &Choices, _host: &HostFacts) -> Vec<Op> {
+        Vec::new()
+    }
+}
+
+fn members_on_nodes(distribution: &(impl Distribution + ?Sized), snapshot: &Snapshot) -> Endpoints {
+    let endpoint = |node: &Node| {
+        let found = distribution.etcd_member(node, snapshot.facts_of(&node.name)?);
+        found.ok_or_else(|| "its host has no manifest for it".to_owned())
+    };
+    snapshot.control_plane().filter(|node| node.runs_etcd()).map(|node| (node.name.clone(), endpoint(node))).collect()
 }
 
 /// Where the cluster's objects are kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Datastore {
-    /// On the nodes that run a member.
+    /// On the nodes, or with kubeadm on hosts of its own.
     Etcd,
     Sqlite {
         host: String,

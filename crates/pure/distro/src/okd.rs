@@ -6,7 +6,7 @@ use data_url::DataUrl;
 use flate2::read::GzDecoder;
 use refit_model::{
     Digest, Flavor, Snapshot, Version,
-    etcd::EtcdEndpoint,
+    etcd::{ClientFiles, EtcdEndpoint},
     goal::{Choices, Goal, Release},
     host::{HostFacts, Probe, Program},
     inspection::{Content, Inspection},
@@ -16,7 +16,7 @@ use refit_model::{
 };
 use serde_json::Value;
 
-use crate::{CannotPlan, Distribution, TargetEtcd};
+use crate::{CannotPlan, Distribution, TargetEtcd, restore::Part};
 
 /// The MachineConfig that the node's daemon holds its files to.
 pub const CURRENT_CONFIG: &str = "/etc/machine-config-daemon/currentconfig";
@@ -78,9 +78,11 @@ impl Distribution for Okd {
             host: node.name.clone(),
             address: node.addresses.first()?.clone(),
             port: 2379,
-            ca_file: etcd_file(&format!("configmaps/{ca}")),
-            cert_file: peer("crt"),
-            key_file: peer("key"),
+            tls: Some(ClientFiles {
+                ca: etcd_file(&format!("configmaps/{ca}")),
+                certificate: peer("crt"),
+                key: peer("key"),
+            }),
         })
     }
 
@@ -98,6 +100,10 @@ impl Distribution for Okd {
 
     fn choices(&self, _: Choices, _: &Snapshot, _: &Version) -> Result<Choices, String> {
         Err(BY_ITSELF.to_owned())
+    }
+
+    fn part(&self, _: &Node, _: &HostFacts) -> Result<Part, String> {
+        Err("OKD's etcd is its operator's, and is restored with cluster-restore.sh".to_owned())
     }
 
     fn rollouts(&self, _: &Goal, _: &Snapshot, _: &Policy) -> Result<Vec<Rollout>, CannotPlan> {

@@ -5,7 +5,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Format, Version, etcd::SnapshotSummary, goal::Goal};
+use crate::{
+    Digest, Format, Version,
+    etcd::SnapshotSummary,
+    goal::{Before, Goal},
+};
+
+/// How the labels of those backups start.
+pub const BEFORE_ETCD: &str = "before-etcd-";
+pub const BEFORE_RESTORE: &str = "before-restore";
 
 /// Known from the kubeconfig alone, and so also while the cluster is down.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +23,19 @@ pub struct ClusterIdentity {
     pub server: String,
     /// Of the cluster's CA certificate, or of the server's address where the kubeconfig has no CA.
     pub fingerprint: Digest,
+}
+
+impl ClusterIdentity {
+    /// For an etcd that refit reaches with no kubeconfig, which has no server. It is known by its hosts' addresses.
+    pub fn of_bare_etcd(hosts: &[String]) -> Self {
+        let mut hosts = hosts.to_vec();
+        hosts.sort();
+        Self { name: "etcd".to_owned(), server: String::new(), fingerprint: Digest::of(hosts.join(" ").as_bytes()) }
+    }
+
+    pub fn is_bare_etcd(&self) -> bool {
+        self.server.is_empty()
+    }
 }
 
 /// What is known of a backup before it is taken.
@@ -67,6 +88,9 @@ pub struct Record {
     pub hosts: BTreeMap<String, RecordedHost>,
     /// Backups that are never pruned, oldest first: this upgrade's, and until it completes those of the one before.
     pub pinned: Vec<String>,
+    /// The one of them that a rollback restores: the last from before any host passed its point of no return.
+    #[serde(default)]
+    pub way_back: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +98,8 @@ pub struct Record {
 pub struct RecordedHost {
     pub addresses: Vec<String>,
     pub control_plane: bool,
-    pub kubelet: Option<Version>,
+    #[serde(flatten)]
+    pub before: Before,
     /// The files that the upgrade replaces, whose old content the host keeps.
     pub kept_files: Vec<String>,
 }

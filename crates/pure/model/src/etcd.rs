@@ -6,15 +6,42 @@ use serde::{Deserialize, Serialize};
 
 use crate::Version;
 
-/// How to reach the member on one host. The address and the files are as that host sees them.
+/// etcd keeps this much in its write-ahead log at the least: the file in use, and the next.
+pub const ETCD_LOG_BYTES: u64 = 2 * 64_000_000;
+
+/// How to reach a member from one host. The address and the files are as that host sees them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct EtcdEndpoint {
     pub host: String,
     pub address: String,
     pub port: u16,
-    pub ca_file: String,
-    pub cert_file: String,
-    pub key_file: String,
+    /// `None` for a member that serves its clients in the clear.
+    pub tls: Option<ClientFiles>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ClientFiles {
+    pub ca: String,
+    pub certificate: String,
+    pub key: String,
+}
+
+impl EtcdEndpoint {
+    /// As in a URL.
+    pub fn authority(&self) -> String {
+        let (address, port) = (self.address.trim_matches(['[', ']']), self.port);
+        if address.contains(':') { format!("[{address}]:{port}") } else { format!("{address}:{port}") }
+    }
+}
+
+/// Each member's, or why it is not known, by the name that it has in an [`EtcdView`].
+pub type Endpoints = BTreeMap<String, Result<EtcdEndpoint, String>>;
+
+/// The address and the port in a URL such as `https://[fd00::5]:2379`.
+pub fn address_in(url: &str) -> Option<(&str, u16)> {
+    let url = url.trim().trim_end_matches('/');
+    let (address, port) = url.split_once("://").map_or(url, |(_, rest)| rest).rsplit_once(':')?;
+    Some((address.trim_matches(['[', ']']), port.parse().ok()?))
 }
 
 /// One member's own answers.
@@ -27,6 +54,8 @@ pub struct MemberStatus {
     pub leader: Option<u64>,
     pub revision: i64,
     pub db_bytes: u64,
+    /// What a defragmentation would leave. etcd tells it from 3.4 on.
+    pub db_bytes_in_use: Option<u64>,
     /// Why a linearizable read through this member failed. Status alone succeeds without quorum.
     pub read_error: Option<String>,
     /// Such as `NOSPACE`.
@@ -35,14 +64,22 @@ pub struct MemberStatus {
     pub members: Vec<Member>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Member {
     pub id: u64,
     pub name: String,
     pub learner: bool,
+    pub peer_urls: Vec<String>,
+    pub client_urls: Vec<String>,
 }
 
-/// Each host's member, or why it did not answer.
+impl MemberStatus {
+    pub fn is_leader(&self) -> bool {
+        self.leader == Some(self.id)
+    }
+}
+
+/// Each member's answers, or why it gave none: by host, or by address where refit knows of no host for it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct EtcdView(pub BTreeMap<String, Result<MemberStatus, String>>);
 
@@ -55,6 +92,13 @@ impl EtcdView {
     pub fn voters(&self) -> BTreeMap<u64, &str> {
         let listed = self.answers().flat_map(|(_, status)| &status.members);
         listed.filter(|member| !member.learner).map(|member| (member.id, member.name.as_str())).collect()
+    }
+
+    /// Those that answered. Work on the leader costs an election, so it comes last.
+    pub fn followers_first(&self) -> Vec<(&str, &MemberStatus)> {
+        let mut members: Vec<_> = self.answers().collect();
+        members.sort_by_key(|(_, member)| member.is_leader());
+        members
     }
 
     /// What is wrong with the member on `host`, if anything.
@@ -86,7 +130,7 @@ impl EtcdView {
         }
         for (id, name) in self.voters() {
             if !self.answers().any(|(_, status)| status.id == id) {
-                problems.push(format!("etcd member {name:?} ({id:x}) has a vote but runs on no control-plane node"));
+                problems.push(format!("etcd member {name:?} ({id:x}) has a vote but runs on no host that refit knows"));
             }
         }
         problems

@@ -1,9 +1,11 @@
 //! What an upgrade is to reach, frozen when it starts, and the ClusterVersion that holds it.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Format, Version, finding::Waiver, node::Arch};
+use crate::{Digest, Format, Version, finding::Waiver, node::Arch, text::stamped};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,8 +19,36 @@ pub struct Goal {
     pub hops: Vec<Release>,
     pub waivers: Vec<Waiver>,
     pub choices: Choices,
-    /// The flags for hooks and gates that it began with. Their values stay on the machine that has them.
+    /// The flags for hooks, gates and encryption that it began with. Their values stay on the machine that has them.
     pub safeguards: Vec<String>,
+    /// Makes it a rollback.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<Undone>,
+}
+
+/// An upgrade that is to be undone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Undone {
+    /// Its id.
+    pub goal: String,
+    /// Those on which it has run a step.
+    pub hosts: BTreeMap<String, Before>,
+    /// The artifacts that it may have left on them.
+    pub staged: Vec<Digest>,
+}
+
+/// What a host ran when an upgrade began.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Before {
+    pub kubelet: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_server: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etcd: Option<Version>,
+    /// Of its static pods, by manifest.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, String>,
 }
 
 /// How the distribution is to go about it. Frozen with the goal, so that every node is treated alike, whoever
@@ -40,12 +70,32 @@ pub struct Choices {
 
 impl Goal {
     pub fn new(from: Version, hops: Vec<Release>, waivers: Vec<Waiver>, now: Timestamp) -> Self {
-        let id = now.strftime("upgrade-%Y%m%dT%H%M%SZ").to_string();
-        Self { format: Format, id, from, hops, waivers, choices: Choices::default(), safeguards: Vec::new() }
+        let id = Self::id_at(now);
+        Self {
+            format: Format,
+            id,
+            from,
+            hops,
+            waivers,
+            choices: Choices::default(),
+            safeguards: Vec::new(),
+            undoes: None,
+        }
+    }
+
+    /// Ids sort by time.
+    pub fn id_at(now: Timestamp) -> String {
+        stamped("upgrade-", now)
     }
 
     pub fn target(&self) -> &Version {
         self.hops.last().map_or(&self.from, |release| &release.version)
+    }
+
+    /// What it may leave staged on a host.
+    pub fn blobs(&self) -> Vec<Digest> {
+        let own = self.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest);
+        own.chain(self.undoes.iter().flat_map(|undone| undone.staged.clone())).collect()
     }
 
     pub fn step_id(&self, rollout: &str) -> String {
@@ -96,6 +146,10 @@ pub enum ArtifactKind {
 pub const ARCHIVE_ENDINGS: [&str; 8] = [".tar.zst", ".tar.gz", ".tar", ".tzst", ".tgz", ".tar.lz4", ".tar.bz2", ".tbz"];
 
 impl Release {
+    pub fn without_artifacts(version: Version) -> Self {
+        Self { version, artifacts: Vec::new(), etcd: None, images: Vec::new() }
+    }
+
     pub fn program(&self, name: &str, arch: &Arch) -> Option<&Artifact> {
         let kind = ArtifactKind::Program { arch: arch.clone() };
         self.artifacts.iter().find(|artifact| artifact.name == name && artifact.kind == kind)
@@ -137,7 +191,9 @@ impl ClusterVersion {
     pub fn begin(previous: Option<Self>, goal: Goal, now: Timestamp) -> Self {
         let version = goal.target().clone();
         let entry = HistoryEntry { version, state: HistoryState::Partial, started_time: now, completion_time: None };
-        let earlier = previous.into_iter().flat_map(|previous| previous.history);
+        // A rollback may cut the one before short.
+        let end = |entry: HistoryEntry| HistoryEntry { completion_time: entry.completion_time.or(Some(now)), ..entry };
+        let earlier = previous.into_iter().flat_map(|previous| previous.history).map(end);
         Self { goal, history: std::iter::once(entry).chain(earlier).take(Self::HISTORY_LIMIT).collect() }
     }
 

@@ -1,8 +1,8 @@
 //! What a host is asked about itself, and what it answers. Asking changes nothing on it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
-use crate::{journal::Journal, node::Arch};
+use crate::{Version, journal::Journal, node::Arch};
 
 /// Holds the journal, staged artifacts, kept files and refit's own binary on every host.
 pub const STATE_DIR: &str = "/var/lib/refit";
@@ -20,6 +20,10 @@ pub struct Probe {
     pub files: Vec<String>,
     /// Folders, whose entries' names are wanted.
     pub folders: Vec<String>,
+    /// Units, whose command line and variables are wanted.
+    pub units: Vec<String>,
+    /// Programs, found as above, that are asked for their version.
+    pub versions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,8 +51,12 @@ pub struct HostFacts {
     pub files: BTreeMap<String, String>,
     /// The names in each folder that exists, by path.
     pub folders: BTreeMap<String, Vec<String>>,
+    /// Those that exist, by name.
+    pub units: BTreeMap<String, Unit>,
+    /// Of those that were found and are no scripts, by name.
+    pub versions: BTreeMap<String, Version>,
     pub journal: Journal,
-    /// Whether the file `hold` exists in [`STATE_DIR`]: a pause that was asked for while the API was down.
+    /// Whether the file `hold` exists in [`STATE_DIR`]: a restore has been here, or a pause without the API.
     pub held: bool,
 }
 
@@ -58,6 +66,30 @@ pub enum Init {
     Other,
     Systemd,
     OpenRc,
+}
+
+/// How a unit starts its program.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Unit {
+    /// With variables put in, and split at spaces also within quotes.
+    pub words: Vec<String>,
+    pub environment: BTreeMap<String, String>,
+    pub user: Option<String>,
+    pub working_folder: Option<String>,
+}
+
+/// Both its words and its variables may be secret.
+impl fmt::Debug for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unit").finish_non_exhaustive()
+    }
+}
+
+impl HostFacts {
+    /// Clones of one disk share the first id, and not the second.
+    pub fn is_same_machine_as(&self, other: &Self) -> bool {
+        !self.boot_id.is_empty() && (&self.machine_id, &self.boot_id) == (&other.machine_id, &other.boot_id)
+    }
 }
 
 /// A unit that starts one of [`Probe::services`].
@@ -113,6 +145,19 @@ pub struct StaticPod {
     pub image: String,
     /// `--name=value` in `command` and `args`, without the dashes.
     pub flags: BTreeMap<String, String>,
+    /// The host's paths, by where the container sees them.
+    pub mounts: BTreeMap<String, String>,
+}
+
+impl StaticPod {
+    /// Where a path of the container's is on the host. `None` if no mount leads there.
+    pub fn on_host(&self, path: &str) -> Option<String> {
+        // A mount sorts after those that it lies in.
+        self.mounts.iter().rev().find_map(|(inside, outside)| {
+            let rest = path.trim_end_matches('/').strip_prefix(inside.trim_end_matches('/'))?;
+            (rest.is_empty() || rest.starts_with('/')).then(|| format!("{}{rest}", outside.trim_end_matches('/')))
+        })
+    }
 }
 
 /// Each carries the deepest error text there is.

@@ -22,13 +22,16 @@ pub struct Journal {
 pub struct Entry {
     pub step: Step,
     pub state: StepState,
+    /// Higher than that of every step which has begun before it on this host.
+    #[serde(default)]
+    pub sequence: u64,
     pub attempt: u32,
     pub timeout_seconds: u64,
     /// How many orders have set it going. A repeated order, or a reboot, adds none.
     pub runs: u32,
     /// How many operations are applied. While running, the one at this index may be applied in part.
     pub applied: usize,
-    /// Synced before a point of no return. No revert crosses it.
+    /// Synced before a point of no return. Only a rollback crosses it.
     pub forward_only: bool,
     /// Why it is reverting, was reverted or has stalled, in the failing program's own words.
     pub error: Option<String>,
@@ -41,7 +44,7 @@ pub enum StepState {
     Running,
     Reverting,
     Committed,
-    /// It failed, and the host is as it was before.
+    /// It failed or was rolled back, and the host is as it was before.
     Reverted,
     /// It failed past its point of no return, or the undo failed too. A further attempt goes on from where it stands.
     Stalled,

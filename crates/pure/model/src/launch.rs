@@ -36,21 +36,30 @@ impl Launch {
     /// From `node-args`, a JSON list with the configuration file merged in, and `node-env`, a JSON map. Flags outrank
     /// variables, and the last flag wins.
     pub fn parse(args: &str, env: &str) -> Self {
+        let args: Vec<String> = serde_json::from_str(args).unwrap_or_default();
+        let mut launch = Self::of(&args, serde_json::from_str::<BTreeMap<String, String>>(env).unwrap_or_default());
+        // Only a restore needs it, which asks the host. This may travel in a gather.
+        launch.0.remove("server");
+        launch
+    }
+
+    pub fn of(args: &[String], variables: impl IntoIterator<Item = (String, String)>) -> Self {
         let mut launch = Self::default();
-        for (name, value) in serde_json::from_str::<BTreeMap<String, String>>(env).unwrap_or_default() {
+        for (name, value) in variables {
             match name.split_once('_').map_or("", |(_, flag)| flag).to_ascii_lowercase().replace('_', "-").as_str() {
                 "config-file" => launch.set("config", &value),
+                "url" => launch.set("server", &value),
                 "data-dir" => launch.set("data-dir", without_unpacked_release(&value)),
                 flag => launch.set(flag, &value),
             }
         }
-        let args: Vec<String> = serde_json::from_str(args).unwrap_or_default();
         for (index, word) in args.iter().enumerate() {
             let Some(flag) = word.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else { continue };
             let next = args.get(index + 1).map_or("", String::as_str);
             match flag.split_once('=').unwrap_or((flag, next)) {
                 ("d", value) => launch.set("data-dir", value),
                 ("c", value) => launch.set("config", value),
+                ("s", value) => launch.set("server", value),
                 (flag, value) => launch.set(flag, value),
             }
         }
@@ -77,7 +86,10 @@ impl Launch {
 
     fn set(&mut self, flag: &str, value: &str) {
         let value = match flag {
-            _ if value.is_empty() => return,
+            // A switch is followed by the next flag, or by nothing.
+            "disable-apiserver" | "disable-etcd" if value != "false" => "true",
+            _ if value.is_empty() => return drop(self.0.remove(flag)),
+            "server" => host_in(value),
             "datastore-endpoint" => MASK,
             "kubelet-arg" if value.trim_start_matches('-').starts_with(KUBELET_HEALTH) => KUBELET_HEALTH,
             "etcd-arg" if value.trim_start_matches('-').starts_with(ETCD_QUOTA) => value,
@@ -86,6 +98,12 @@ impl Launch {
         };
         self.0.insert(flag.to_owned(), value.to_owned());
     }
+}
+
+fn host_in(url: &str) -> &str {
+    let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split('/').next().unwrap_or_default();
+    let authority = authority.rsplit('@').next().unwrap_or_default();
+    crate::etcd::address_in(authority).map_or(authority, |(host, _)| host)
 }
 
 /// k3s has long set the variable itself, to `<data>/data/<digest>`, where it has unpacked its programs.

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! Goal ──(distribution)──► Rollout ──► Target ──► Step ──► Op      what should happen
+//! Procedure ──► Phase ──► Step                                     the same, while the API is down
 //! Snapshot: Node, Pod, Budget, Workload, HostFacts, EtcdView       what is so
 //! Inspected, Rehearsed                                             what a closer look has shown
 //! Dossier: Object, Log                                             what was seen, and where
@@ -18,6 +19,7 @@ pub mod finding;
 pub mod format;
 pub mod gate;
 pub mod goal;
+pub mod holdings;
 pub mod host;
 pub mod inspection;
 pub mod journal;
@@ -28,6 +30,7 @@ pub mod node;
 pub mod placement;
 pub mod pod;
 pub mod policy;
+pub mod procedure;
 pub mod progress;
 pub mod rehearsal;
 pub mod resources;

@@ -43,6 +43,14 @@ pub struct Proof {
     pub etcd: Option<Version>,
     /// By the images of those that are Kubernetes' own components.
     pub static_pods: Option<Version>,
+    /// The work goes back to these versions, so a later one does not do.
+    pub backward: bool,
+}
+
+impl Proof {
+    pub fn is_met<T: Ord>(&self, running: T, wanted: T) -> bool {
+        if self.backward { running == wanted } else { running >= wanted }
+    }
 }
 
 impl Rollout {

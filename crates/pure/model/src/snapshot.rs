@@ -28,7 +28,7 @@ pub struct Snapshot {
     pub kubeadm: Option<Arc<serde_json::Value>>,
     /// What each API server said when asked directly, or why it did not answer, by node name.
     pub api_servers: BTreeMap<String, Result<ApiServer, String>>,
-    /// `None` if etcd was not asked, or no node runs it.
+    /// `None` if etcd was not asked, or the cluster is kept in another datastore.
     pub etcd: Option<EtcdView>,
     /// By node name. A host that was not probed has no entry.
     pub hosts: BTreeMap<String, Result<Arc<HostFacts>, HostError>>,
@@ -53,6 +53,11 @@ impl Snapshot {
 
     pub fn control_plane(&self) -> impl Iterator<Item = &Node> {
         self.nodes.values().map(Arc::as_ref).filter(|node| node.is_control_plane())
+    }
+
+    /// etcd, if this node runs one of its members.
+    pub fn etcd_on(&self, node: &str) -> Option<&EtcdView> {
+        self.etcd.as_ref().filter(|etcd| etcd.0.contains_key(node))
     }
 
     pub fn host(&self, node: &str) -> Option<&HostFacts> {

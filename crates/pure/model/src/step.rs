@@ -23,7 +23,8 @@ pub struct Step {
     pub ops: Vec<Op>,
 }
 
-/// Each has a rehearsal and a stage (slow, and harmless), an apply (safe to repeat), and an undo or a point of no return.
+/// Each has an apply that is safe to repeat, and an undo or a point of no return. What is slow and harmless is done
+/// beforehand, in its stage, and a rehearsal tries that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "op", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 pub enum Op {
@@ -71,6 +72,36 @@ pub enum Op {
     RestartUnit { unit: String, within_seconds: u64 },
     /// The step's own proof: the witness must come to give an answer with `text` in it.
     Expect { what: String, witness: Witness, text: String, within_seconds: u64 },
+
+    // The rest are the way back. Each but `RestoreEtcd` is a point of no return.
+    /// Reverts an earlier step from what it has kept, also past its point of no return.
+    Undo {
+        step: String,
+        /// Off while its units are stopped for good.
+        restarts: bool,
+    },
+    /// Stops a unit for good: nothing starts it again, not even a boot, until it is released.
+    StopUnit { unit: String },
+    /// Lets it be started again.
+    ReleaseUnit { unit: String },
+    /// Ends the program of that name which listens on this port, such as a static pod's once the kubelet has stopped.
+    EndProgram { name: String, port: u16 },
+    /// Renames a file or a folder, and never over another.
+    Move { from: String, to: String, may_be_absent: bool },
+    /// Has etcd's own tool make a `member` folder at `folder`, for the owner of the folder above. If that is missing it is
+    /// created, for `user` or for root. Undo removes `folder`.
+    RestoreEtcd { snapshot: Digest, tool: Tool, flags: Vec<String>, folder: String, user: Option<String> },
+    /// Runs a unit's own command line to its end, with `args` added. That line holds tokens, so it stays on the host.
+    RunUnitOnce { unit: String, program: String, args: Vec<String> },
+}
+
+/// Where etcdctl or etcdutl is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tool {
+    Installed(String),
+    Blob(Digest),
+    InImage { image: String, name: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,13 +191,26 @@ pub enum Undo {
 impl Step {
     /// The artifacts that must be on the host.
     pub fn blobs(&self) -> impl Iterator<Item = Digest> {
-        self.ops.iter().filter_map(|op| match op {
+        let tools = self.ops.iter().filter_map(|op| match op {
+            Op::RestoreEtcd { tool: Tool::Blob(blob), .. } => Some(*blob),
+            _ => None,
+        });
+        tools.chain(self.ops.iter().filter_map(|op| match op {
             Op::ReplaceFile { content: blob, .. }
             | Op::PlaceFile { content: blob, .. }
+            | Op::RestoreEtcd { snapshot: blob, .. }
             | Op::ImportImage { archive: blob, .. } => Some(*blob),
             Op::PullImages { images: Images::ListedBy { program, .. }, .. } => program.blob(),
             _ => None,
-        })
+        }))
+    }
+
+    pub fn reboots(&self) -> bool {
+        self.ops.iter().any(|op| matches!(op, Op::Reboot { .. }))
+    }
+
+    pub fn restarts_a_unit(&self) -> bool {
+        self.reboots() || self.ops.iter().any(|op| matches!(op, Op::RestartUnit { .. }))
     }
 }
 
@@ -199,6 +243,13 @@ impl fmt::Display for Op {
                 write!(f, "run {}", command[folder..].replace(&format!("{SCRATCH}/"), ""))
             }
             Self::RestartUnit { unit, .. } => write!(f, "restart {unit}"),
+            Self::Undo { step, .. } => write!(f, "undo {}", step.split_once('/').map_or(&**step, |(_, name)| name)),
+            Self::StopUnit { unit } => write!(f, "stop {unit} for good"),
+            Self::ReleaseUnit { unit } => write!(f, "let {unit} start"),
+            Self::EndProgram { name, .. } => write!(f, "end {name}"),
+            Self::Move { from, to, .. } => write!(f, "move {from} to {to}"),
+            Self::RestoreEtcd { folder, .. } => write!(f, "restore the snapshot to {folder}"),
+            Self::RunUnitOnce { unit, args, .. } => write!(f, "run {unit} with {}", args.join(" ")),
         }
     }
 }

@@ -60,6 +60,11 @@ pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
     if rest.is_empty() { shown } else { format!("{shown} and {} more", rest.len()) }
 }
 
+/// `upgrade-20261225T054123Z`, for names that sort by time.
+pub fn stamped(prefix: &str, time: jiff::Timestamp) -> String {
+    format!("{prefix}{}", time.strftime("%Y%m%dT%H%M%SZ"))
+}
+
 /// `1 node`, `2 nodes`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -183,6 +183,15 @@ impl VersionRequest {
         }
     }
 
+    /// Whether all that it admits is older than `version`.
+    pub fn is_before(&self, version: &Version) -> bool {
+        match self {
+            Self::Exact(exact) => exact < version,
+            Self::NewestPatch { major, minor } => (*major, *minor) < (version.major, version.minor),
+            Self::Channel(_) => false,
+        }
+    }
+
     /// A channel admits any, since it may have moved on while an upgrade that it began is under way.
     pub fn admits(&self, version: &Version) -> bool {
         match self {

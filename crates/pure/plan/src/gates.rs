@@ -24,7 +24,7 @@ pub(crate) fn api_server_problem(node: &Node, snapshot: &Snapshot) -> Option<Str
 
 /// etcd comes first, since its loss takes the API server beside it along.
 fn server_problem(node: &Node, snapshot: &Snapshot) -> Option<String> {
-    let of_etcd = snapshot.etcd.as_ref().filter(|_| node.runs_etcd()).and_then(|etcd| etcd.member_problem(&node.name));
+    let of_etcd = snapshot.etcd_on(&node.name).and_then(|etcd| etcd.member_problem(&node.name));
     of_etcd.or_else(|| api_server_problem(node, snapshot))
 }
 
@@ -65,7 +65,8 @@ pub(crate) fn backup(rollout: &Rollout, at: &Situation<'_>, memory: &Memory) -> 
 
 /// Holds back a rollout whose versions would break the skew policy, judged on what every node reports.
 pub(crate) fn skew(proof: &Proof, snapshot: &Snapshot) -> Option<Wait> {
-    proof.api_server.as_ref().or(proof.kubelet.as_ref())?;
+    // A rollback passes through the versions of its upgrade, in the opposite order.
+    proof.api_server.as_ref().or(proof.kubelet.as_ref()).filter(|_| !proof.backward)?;
     let silent = snapshot
         .control_plane()
         .find(|node| node.runs_api_server() && !matches!(snapshot.api_servers.get(&node.name), Some(Ok(_))));

@@ -15,7 +15,7 @@ const COMPONENTS: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kub
 
 /// The first part of the node's proof that does not hold.
 pub(crate) fn missing(node: &Node, proof: &Proof, slot: &Slot, snapshot: &Snapshot) -> Option<Wait> {
-    if let Some(wanted) = proof.kubelet.as_ref().filter(|wanted| node.kubelet.as_ref() < Some(wanted)) {
+    if let Some(wanted) = proof.kubelet.as_ref().filter(|wanted| !proof.is_met(node.kubelet.as_ref(), Some(wanted))) {
         return Some(Wait::KubeletVersion { wanted: wanted.clone() });
     }
     if !node.ready {
@@ -42,16 +42,16 @@ fn missing_of_api_server(node: &Node, proof: &Proof, snapshot: &Snapshot) -> Opt
     let host = &node.name;
     let outdated = || {
         let (wanted, running) = (proof.api_server.as_ref()?, &snapshot.api_servers.get(host)?.as_ref().ok()?.version);
-        is_before(running, wanted).then(|| format!("the API server on {host} is at {running}, not {wanted}"))
+        falls_short(proof, running, wanted).then(|| format!("the API server on {host} is at {running}, not {wanted}"))
     };
     api_server_problem(node, snapshot).or_else(outdated).map(|problem| Wait::ApiServer { problem })
 }
 
 fn missing_of_etcd(node: &Node, proof: &Proof, snapshot: &Snapshot) -> Option<Wait> {
-    let (host, etcd) = (&node.name, snapshot.etcd.as_ref().filter(|_| node.runs_etcd())?);
+    let (host, etcd) = (&node.name, snapshot.etcd_on(&node.name)?);
     let outdated = || {
         let (wanted, running) = (proof.etcd.as_ref()?, &etcd.0.get(host)?.as_ref().ok()?.version);
-        (running.core() < *wanted).then(|| format!("etcd on {host} is at {running}, before {wanted}"))
+        (!proof.is_met(&running.core(), wanted)).then(|| format!("etcd on {host} is at {running}, not {wanted}"))
     };
     etcd.member_problem(host).or_else(outdated).map(|problem| Wait::Etcd { problem })
 }
@@ -61,19 +61,20 @@ fn outdated_static_pod(node: &Node, proof: &Proof, snapshot: &Snapshot) -> Optio
     let wanted = proof.static_pods.as_ref()?;
     let is_outdated = |pod: &&Pod| {
         pod.labels.get("component").is_some_and(|component| COMPONENTS.contains(&component))
-            && pod.static_image.as_deref().and_then(release_of).is_some_and(|running| is_before(&running, wanted))
+            && pod
+                .static_image
+                .as_deref()
+                .and_then(release_of)
+                .is_some_and(|running| falls_short(proof, &running, wanted))
     };
     let pod = snapshot.pods_on(&node.name).find(is_outdated)?;
     Some(Wait::PodVersion { pod: pod.name.clone(), wanted: wanted.clone() })
 }
 
 /// A patch can have several builds. They count only where both versions name theirs.
-fn is_before(running: &Version, wanted: &Version) -> bool {
-    if running.flavor() == wanted.flavor() {
-        running.release() < wanted.release()
-    } else {
-        running.core() < wanted.core()
-    }
+fn falls_short(proof: &Proof, running: &Version, wanted: &Version) -> bool {
+    let compared = if running.flavor() == wanted.flavor() { Version::release } else { Version::core };
+    !proof.is_met(compared(running), compared(wanted))
 }
 
 /// `v1.34.3+rke2r1` for `…:v1.34.3-rke2r1-build20251210`.
@@ -111,8 +112,14 @@ mod tests {
     #[test]
     fn an_earlier_build_of_the_same_patch_is_outdated() {
         let wanted = "v1.33.7+rke2r3".parse().unwrap();
-        let outdated = ["v1.33.7-rke2r1-build20251210", "v1.33.7-rke2r3-build20260127", "v1.33.7", "v1.33.6"]
-            .map(|tag| is_before(&release_of(&format!("my-build.invalid/kubernetes:{tag}")).unwrap(), &wanted));
+        let outdated =
+            ["v1.33.7-rke2r1-build20251210", "v1.33.7-rke2r3-build20260127", "v1.33.7", "v1.33.6"].map(|tag| {
+                falls_short(
+                    &Proof::default(),
+                    &release_of(&format!("my-build.invalid/kubernetes:{tag}")).unwrap(),
+                    &wanted,
+                )
+            });
         assert_eq!(outdated, [true, false, false, true]);
     }
 }

@@ -102,9 +102,9 @@ pub fn is_done(rollout: &Rollout, target: &Target, snapshot: &Snapshot, ledger: 
     }
     match (journal_entry(snapshot, target), &rollout.proof.kubelet) {
         (Some(entry), _) => entry.state == StepState::Committed,
-        (None, Some(wanted)) => {
+        (None, Some(wanted)) if !rollout.proof.backward => {
             snapshot.nodes.get(&target.host).is_some_and(|node| node.kubelet.as_ref() >= Some(wanted))
         }
-        (None, None) => false,
+        (None, _) => false,
     }
 }

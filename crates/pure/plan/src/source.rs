@@ -1,6 +1,6 @@
 //! Where rollouts come from.
 
-use refit_distro::{CannotPlan, Distribution};
+use refit_distro::{CannotPlan, Distribution, rollback};
 use refit_model::{Snapshot, goal::Goal, policy::Policy, rollout::Rollout};
 
 pub trait Source {
@@ -8,7 +8,7 @@ pub trait Source {
     fn rollouts(&self, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan>;
 }
 
-/// The upgrade of the distribution itself.
+/// The upgrade of the distribution itself, or its rollback.
 pub struct Upgrade<'a> {
     pub distribution: &'a dyn Distribution,
     pub goal: &'a Goal,
@@ -16,6 +16,9 @@ pub struct Upgrade<'a> {
 
 impl Source for Upgrade<'_> {
     fn rollouts(&self, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
-        self.distribution.rollouts(self.goal, snapshot, policy)
+        match &self.goal.undoes {
+            Some(undone) => rollback::rollouts(self.distribution, self.goal, undone, snapshot, policy),
+            None => self.distribution.rollouts(self.goal, snapshot, policy),
+        }
     }
 }

@@ -11,7 +11,7 @@ use refit_remote::WayIn;
 
 use crate::{connection::Connection, wire};
 
-/// Reaches each member through its own host, with mutual TLS.
+/// Reaches each member through a host, as a rule with mutual TLS.
 ///
 /// Keys may be PKCS#1, SEC1 or PKCS#8. Certificates must be X.509 v3, and the server's must name the address dialled.
 pub struct EtcdClient {
@@ -26,6 +26,10 @@ impl EtcdClient {
         Self { way_in, idle: Mutex::default() }
     }
 
+    pub(crate) async fn connect(&self, endpoint: &EtcdEndpoint) -> Result<Connection, String> {
+        Connection::open(&self.way_in, endpoint).await
+    }
+
     fn idle(&self) -> MutexGuard<'_, BTreeMap<EtcdEndpoint, Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -36,7 +40,7 @@ impl Etcd for EtcdClient {
         let idle = self.idle().remove(endpoint);
         let connection = match idle {
             Some(connection) => connection,
-            None => Connection::open(&self.way_in, endpoint).await?,
+            None => self.connect(endpoint).await?,
         };
         let status = ask(&connection).await?;
         if status.read_error.is_none() {
@@ -47,7 +51,7 @@ impl Etcd for EtcdClient {
 
     async fn snapshot(&self, endpoint: &EtcdEndpoint) -> Result<SnapshotStream, String> {
         // A connection of its own, so that status calls do not queue behind gigabytes.
-        let connection = Connection::open(&self.way_in, endpoint).await?;
+        let connection = self.connect(endpoint).await?;
         connection.linearizable_read().await.map_err(|error| format!("its snapshot could be stale: {error}"))?;
         connection.snapshot().await
     }
@@ -61,7 +65,13 @@ async fn ask(connection: &Connection) -> Result<MemberStatus, String> {
     let read_error = read.as_ref().err().or(alarms.as_ref().err()).or(members.as_ref().err()).cloned();
     // Several members may have raised the same alarm.
     let alarms: BTreeSet<String> = alarms.unwrap_or_default().alarms.iter().filter_map(wire::Alarm::name).collect();
-    let member = |member: wire::Member| Member { id: member.id, name: member.name, learner: member.is_learner };
+    let member = |member: wire::Member| Member {
+        id: member.id,
+        name: member.name,
+        learner: member.is_learner,
+        peer_urls: member.peer_urls,
+        client_urls: member.client_urls,
+    };
     Ok(MemberStatus {
         id: status.header.member_id,
         cluster_id: status.header.cluster_id,
@@ -69,6 +79,7 @@ async fn ask(connection: &Connection) -> Result<MemberStatus, String> {
         leader: (status.leader != 0).then_some(status.leader),
         revision: status.header.revision,
         db_bytes: status.db_size,
+        db_bytes_in_use: (status.db_size_in_use != 0).then_some(status.db_size_in_use),
         read_error,
         alarms: alarms.into_iter().collect(),
         members: members.unwrap_or_default().members.into_iter().map(member).collect(),

@@ -32,19 +32,22 @@ pub struct Connection(Grpc<Channel>);
 
 impl Connection {
     pub async fn open(way_in: &Arc<dyn WayIn>, endpoint: &EtcdEndpoint) -> Result<Self, String> {
-        let tls = within(LOGIN_LIMIT, credentials::read(way_in.as_ref(), endpoint))
-            .await
-            .map_err(|late| format!("reading etcd's certificates on {}: {}", endpoint.host, late.message()))??;
-
         let (host, port) = (endpoint.host.clone(), endpoint.port);
         let address = endpoint.address.trim_matches(['[', ']']).to_owned();
-        let authority = if address.contains(':') { format!("[{address}]:{port}") } else { format!("{address}:{port}") };
-        let settings = Endpoint::from_shared(format!("https://{authority}"))
+        let authority = endpoint.authority();
+        let scheme = if endpoint.tls.is_some() { "https" } else { "http" };
+        let mut settings = Endpoint::from_shared(format!("{scheme}://{authority}"))
             .map_err(|error| format!("{authority:?} is not an address: {}", deepest(&error)))?
-            .tls_config(tls.domain_name(&address))
-            .map_err(|error| format!("using {} with {}: {}", endpoint.cert_file, endpoint.key_file, deepest(&error)))?
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES);
+        if let Some(files) = &endpoint.tls {
+            let tls = within(LOGIN_LIMIT, credentials::read(way_in.as_ref(), &host, files))
+                .await
+                .map_err(|late| format!("reading etcd's certificates on {host}: {}", late.message()))??;
+            settings = settings
+                .tls_config(tls.domain_name(&address))
+                .map_err(|error| format!("using {} with {}: {}", files.certificate, files.key, deepest(&error)))?;
+        }
 
         let way_in = Arc::clone(way_in);
         let dial = tower::service_fn(move |_| {
@@ -52,7 +55,9 @@ impl Connection {
             async move { way_in.dial(&host, &address, port).await.map(TokioIo::new) }
         });
         let failed = |error: &(dyn Error + 'static)| format!("connecting to {authority}: {}", deepest(error));
-        let connected = within(CALL_LIMIT, settings.connect_with_connector(dial)).await.map_err(|e| failed(&e))?;
+        // With no certificates to read, the dial is what logs in.
+        let limit = if endpoint.tls.is_some() { CALL_LIMIT } else { LOGIN_LIMIT };
+        let connected = within(limit, settings.connect_with_connector(dial)).await.map_err(|e| failed(&e))?;
         Ok(Self(Grpc::new(connected.map_err(|e| failed(&e))?)))
     }
 
@@ -70,11 +75,36 @@ impl Connection {
 
     /// Succeeds only if the member has caught up with a quorum.
     pub async fn linearizable_read(&self) -> Result<(), String> {
-        match self.call(wire::RANGE, needing_leader(wire::RangeRequest { key: "health".into() })).await {
+        match self.call(wire::RANGE, needing_leader(wire::KeyRequest { key: "health".into() })).await {
             // etcd checks permissions after it has reached the quorum.
             Err(status) if status.code() == Code::PermissionDenied => Ok(()),
             answer => answer.map_err(doing("linearizable read")),
         }
+    }
+
+    /// Returns once the history before `revision` is gone from the database.
+    pub async fn compact(&self, revision: i64, limit: Duration) -> Result<(), String> {
+        let request = needing_leader(wire::CompactionRequest { revision, physical: true });
+        match self.call_within(limit, wire::COMPACT, request).await {
+            Err(status) if status.message().ends_with("has been compacted") => Ok(()),
+            answer => answer.map_err(doing("compacting")),
+        }
+    }
+
+    pub async fn defragment(&self, limit: Duration) -> Result<(), String> {
+        self.call_within(limit, wire::DEFRAGMENT, Request::new(())).await.map_err(doing("defragmenting"))
+    }
+
+    pub async fn disarm(&self, alarm: &wire::Alarm) -> Result<(), String> {
+        let request = wire::AlarmRequest { action: wire::DEACTIVATE, member_id: alarm.member_id, kind: alarm.kind };
+        self.call(wire::ALARM, needing_leader(request)).await.map_err(doing("clearing an alarm"))
+    }
+
+    /// Fails where a write would. It writes nothing: etcd holds both branches of a transaction against its quota.
+    pub async fn try_writing(&self) -> Result<(), String> {
+        let put = wire::RequestOp { put: Some(wire::KeyRequest { key: "health".into() }) };
+        let request = needing_leader(wire::TxnRequest { failure: vec![put] });
+        self.call(wire::TXN, request).await.map_err(doing("trying a write"))
     }
 
     pub async fn snapshot(mut self) -> Result<SnapshotStream, String> {
@@ -97,12 +127,20 @@ impl Connection {
         Q: Message + 'static,
         A: Message + Default + 'static,
     {
+        self.call_within(CALL_LIMIT, method, request).await
+    }
+
+    async fn call_within<Q, A>(&self, limit: Duration, method: &'static str, request: Request<Q>) -> Result<A, Status>
+    where
+        Q: Message + 'static,
+        A: Message + Default + 'static,
+    {
         let mut connection = self.clone();
         let call = async {
             connection.ready().await?;
             connection.0.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await
         };
-        Ok(within(CALL_LIMIT, call).await??.into_inner())
+        Ok(within(limit, call).await??.into_inner())
     }
 
     async fn ready(&mut self) -> Result<(), Status> {

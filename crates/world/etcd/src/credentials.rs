@@ -1,16 +1,15 @@
 //! The certificates for one member: read from its host, and kept only in memory.
 
-use refit_model::etcd::EtcdEndpoint;
+use refit_model::etcd::ClientFiles;
 use refit_remote::WayIn;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
-pub async fn read(way_in: &dyn WayIn, endpoint: &EtcdEndpoint) -> Result<ClientTlsConfig, String> {
-    let host = &endpoint.host;
+pub async fn read(way_in: &dyn WayIn, host: &str, files: &ClientFiles) -> Result<ClientTlsConfig, String> {
     let (ca, certificate, key) = futures::try_join!(
-        read_pem::<CertificateDer>(way_in, host, &endpoint.ca_file, "certificate"),
-        read_pem::<CertificateDer>(way_in, host, &endpoint.cert_file, "certificate"),
-        read_pem::<PrivateKeyDer>(way_in, host, &endpoint.key_file, "unencrypted private key"),
+        read_pem::<CertificateDer>(way_in, host, &files.ca, "certificate"),
+        read_pem::<CertificateDer>(way_in, host, &files.certificate, "certificate"),
+        read_pem::<PrivateKeyDer>(way_in, host, &files.key, "unencrypted private key"),
     )?;
     Ok(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(ca)).identity(Identity::from_pem(certificate, key)))
 }

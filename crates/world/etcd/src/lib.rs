@@ -6,8 +6,10 @@
 mod client;
 mod connection;
 mod credentials;
+mod defragment;
 mod snapshot;
 mod wire;
 
 pub use client::EtcdClient;
-pub use snapshot::{Defect, SnapshotError, verify, verify_and_digest};
+pub use defragment::{Defragmented, obstacles_to_defragmenting};
+pub use snapshot::{Defect, SnapshotError, holdings, verify, verify_and_digest};

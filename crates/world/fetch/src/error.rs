@@ -48,8 +48,8 @@ pub enum FetchError {
          see its release notes for where those images went, and take that archive out of the hosts' agent/images"
     )]
     NoImageSet { place: String, set: String },
-    #[error("taking bin/rke2 out of {place}: {cause}; check the cache's disk, or put the bare program beside it")]
-    Unpack { place: String, cause: io::Error },
+    #[error("taking {name} out of {place}: {cause}; check the cache's disk, or put the bare program beside it")]
+    Unpack { name: String, place: String, cause: io::Error },
     #[error("{place}.sha256 is missing; put the publisher's checksum there, since no program is installed unchecked")]
     NoChecksum { place: String },
     #[error("{place} {problem}; it should hold a SHA-256 digest, or the output of sha256sum")]

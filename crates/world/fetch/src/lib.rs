@@ -22,6 +22,13 @@
 //! <version>/rke2-images[-all|-core].linux-<arch>.txt            optional; tells which etcd the release has
 //! ```
 //!
+//! etcd is laid out as Kubernetes is, or as its releases on GitHub:
+//!
+//! ```text
+//! <version>/SHA256SUMS
+//! <version>/etcd-<version>-linux-<arch>.tar.gz
+//! ```
+//!
 //! Checksums come from the same place as the files, so they prove that a file is whole, and not who made it.
 
 mod address;
@@ -31,6 +38,7 @@ mod cache;
 mod channel;
 mod checksum;
 mod error;
+mod etcd;
 mod fetched;
 mod folder;
 mod http;

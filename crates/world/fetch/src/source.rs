@@ -12,7 +12,7 @@ use crate::{
     FetchError, Fetched,
     address::Address,
     assets::{self, Shelf},
-    channel, folder,
+    channel, etcd, folder,
     http::Http,
     server::Server,
 };
@@ -51,6 +51,15 @@ impl Source {
             Flavor::Rke2 => "https://github.com/rancher/rke2/releases/download",
         };
         root.parse().expect("a constant URL")
+    }
+
+    pub fn upstream_of_etcd() -> Self {
+        "https://github.com/etcd-io/etcd/releases/download".parse().expect("a constant URL")
+    }
+
+    /// Only a folder can be listed.
+    pub fn is_folder(&self) -> bool {
+        matches!(self.0, Place::Folder(_))
     }
 
     pub fn is_upstream(&self) -> bool {
@@ -94,6 +103,24 @@ impl Source {
                 let shelf = Shelf::Server(root.join([version.to_string().as_str()]), Http::new(root)?);
                 assets::fetch(&shelf, version, wanted, cache_dir).await
             }
+        }
+    }
+
+    pub async fn fetch_etcd(
+        &self,
+        version: &Version,
+        programs: Vec<(String, Arch)>,
+        cache_dir: &Path,
+    ) -> Result<Fetched, FetchError> {
+        let shelf = match &self.0 {
+            Place::Folder(root) => Shelf::Folder(
+                folder::resolve(root, Flavor::Kubernetes, VersionRequest::Exact(version.clone())).await?.1,
+            ),
+            Place::Server(root) => Shelf::Server(root.join([version.to_string().as_str()]), Http::new(root)?),
+        };
+        match etcd::fetch(&shelf, version, &programs, cache_dir).await? {
+            Some(fetched) => Ok(fetched),
+            None => self.fetch(version, &Wanted { programs, ..Wanted::default() }, cache_dir).await,
         }
     }
 }

@@ -88,6 +88,18 @@ pub fn share(disk: &impl Disk, from: &Path, to: &Path) -> Result<(), Error> {
     remove(disk, &draft)
 }
 
+/// Done already if only `to` exists.
+pub fn rename_once(disk: &impl Disk, from: &Path, to: &Path, may_be_absent: bool) -> Result<(), Error> {
+    match (exists(disk, from)?, exists(disk, to)?) {
+        (true, true) => return Err(Error::InTheWay { from: from.to_owned(), to: to.to_owned() }),
+        (true, false) => disk.rename(from, to).during("move", from)?,
+        (false, true) => {}
+        (false, false) if may_be_absent => return Ok(()),
+        (false, false) => return Err(io::Error::from(io::ErrorKind::NotFound)).during("move", from),
+    }
+    sync_name(disk, to).and_then(|()| sync_name(disk, from))
+}
+
 pub fn remove(disk: &impl Disk, path: &Path) -> Result<(), Error> {
     disk.remove(path).during("remove", path)?;
     sync_file(disk, path)

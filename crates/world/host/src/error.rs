@@ -39,6 +39,14 @@ pub enum Error {
     TooMuchToRead(PathBuf),
     #[error("{} has {} free and needs {}; make room there", folder.display(), size(*free), size(*needed))]
     NoRoom { folder: PathBuf, free: u64, needed: u64 },
+    #[error("cannot move {} to {}, which exists; see who has put it there", from.display(), to.display())]
+    InTheWay { from: PathBuf, to: PathBuf },
+    #[error("cannot undo {step}: {what} is no longer kept in /var/lib/refit; put the old version back by hand")]
+    NotKept { step: String, what: String },
+    #[error("cannot undo {step}: {} has been replaced since; undo that first", path.display())]
+    ReplacedSince { step: String, path: PathBuf },
+    #[error("{unit} does not start {} by itself; take any wrapper out of its command line", program.display())]
+    Wrapped { unit: String, program: PathBuf },
     #[error("step {0} is still running here; wait for its outcome")]
     Busy(String),
     #[error("the step did not end within {0} s")]

@@ -79,6 +79,14 @@ impl<D: Disk> Kept<'_, D> {
         }
     }
 
+    pub fn has(&self, path: &str) -> Result<bool, Error> {
+        durable::exists(self.disk, &self.places(path).0)
+    }
+
+    pub fn digest_of(&self, path: &str) -> Option<Digest> {
+        self.disk.digest(&self.places(path).0).ok()
+    }
+
     /// A folder for what the operation keeps of packages. It need not exist.
     pub fn packages(&self) -> PathBuf {
         self.folder.join(format!("{}-packages", self.operation))

@@ -15,6 +15,7 @@ mod durable;
 mod edit;
 pub mod entry;
 mod error;
+mod etcd;
 mod expect;
 mod install;
 mod journal;
@@ -37,6 +38,7 @@ mod switch;
 mod system;
 mod tidy;
 mod trial;
+mod undo;
 mod wait;
 
 use std::path::PathBuf;
@@ -52,7 +54,7 @@ pub use packages::{Packages, Wanted};
 pub use repository::Repository;
 pub use runner::{Advance, Runner};
 pub use snapshots::{Boot, Snapshots};
-pub use system::{System, UnitStatus};
+pub use system::{Contained, System, UnitStatus};
 
 pub struct Host<D, S> {
     pub disk: D,

@@ -8,6 +8,7 @@ use std::{
 
 use refit_model::{
     Digest,
+    etcd::ETCD_LOG_BYTES,
     step::{Op, Undo},
 };
 
@@ -117,7 +118,30 @@ impl<'a, D: Disk, S: System> Walk<'a, D, S> {
                 writes.iter().chain(restored).for_each(|path| self.attempt(|walk| walk.written(Path::new(path))));
                 Ok(())
             }
-            Op::InstallInSnapshot { .. }
+            Op::Undo { step, .. } => {
+                let Some(entry) = host.to_undo(step)? else { return Ok(()) };
+                host.require_unchanged(&entry)?;
+                for op in &entry.step.ops {
+                    match op {
+                        Op::ReplaceFile { path, .. } | Op::EditFile { path, .. } => self.written(Path::new(path))?,
+                        Op::Run { undo: Undo::RestoreFiles(paths), .. } => {
+                            paths.iter().try_for_each(|path| self.written(Path::new(path)))?
+                        }
+                        _ => {}
+                    }
+                }
+                Ok(())
+            }
+            Op::Move { from, .. } => self.written(durable::folder_of(Path::new(from))),
+            Op::RestoreEtcd { snapshot, folder, .. } => {
+                let existing = Path::new(folder).ancestors().find(|it| matches!(durable::exists(disk, it), Ok(true)));
+                self.room(existing.unwrap_or(self.home), bytes_of(snapshot).saturating_add(ETCD_LOG_BYTES))
+            }
+            Op::StopUnit { .. }
+            | Op::ReleaseUnit { .. }
+            | Op::EndProgram { .. }
+            | Op::RunUnitOnce { .. }
+            | Op::InstallInSnapshot { .. }
             | Op::Reboot { .. }
             | Op::PointOfNoReturn
             | Op::ImportImage { .. }

@@ -18,16 +18,18 @@ const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// What this process remembers of the operation in hand. After a crash the operation begins anew.
 pub struct Attempt {
     pub began: Duration,
+    /// How many pieces of an undo are done.
+    pub undone: usize,
     wait: Option<Wait>,
 }
 
 impl Attempt {
     pub fn new(began: Duration) -> Self {
-        Self { began, wait: None }
+        Self { began, undone: 0, wait: None }
     }
 
     /// One move: `begin` first, and then a look at what that has set going. Once it is ready, the next may begin.
-    fn wait(
+    pub fn wait(
         &mut self,
         system: &impl System,
         begin: impl FnOnce() -> Result<Option<Wait>, Error>,
@@ -52,11 +54,22 @@ pub enum Reversal {
     PutBackFile { operation: usize, path: String },
     RestorePackages { operation: usize },
     RestartUnit { unit: String, within_seconds: u64 },
+    RemoveFolder(String),
     LeaveSnapshot,
 }
 
 pub fn is_point_of_no_return(op: &Op) -> bool {
-    matches!(op, Op::PointOfNoReturn | Op::Run { undo: Undo::Impossible, .. })
+    matches!(
+        op,
+        Op::PointOfNoReturn
+            | Op::Run { undo: Undo::Impossible, .. }
+            | Op::Undo { .. }
+            | Op::StopUnit { .. }
+            | Op::ReleaseUnit { .. }
+            | Op::EndProgram { .. }
+            | Op::Move { .. }
+            | Op::RunUnitOnce { .. }
+    )
 }
 
 /// Undoes all that may have begun, last first. Restarts and reboots come at the end, so that units find everything
@@ -75,13 +88,20 @@ pub fn reversals(entry: &Entry) -> Vec<Reversal> {
             Op::RestartUnit { unit, within_seconds } => {
                 units.push(Reversal::RestartUnit { unit: unit.clone(), within_seconds: *within_seconds })
             }
+            Op::RestoreEtcd { folder, .. } => files.push(Reversal::RemoveFolder(folder.clone())),
             Op::InstallInSnapshot { .. } => units.push(Reversal::LeaveSnapshot),
             Op::Run { undo: Undo::Impossible, .. }
             | Op::PointOfNoReturn
             | Op::Reboot { .. }
             | Op::Expect { .. }
             | Op::ImportImage { .. }
-            | Op::PullImages { .. } => {}
+            | Op::PullImages { .. }
+            | Op::Undo { .. }
+            | Op::StopUnit { .. }
+            | Op::ReleaseUnit { .. }
+            | Op::EndProgram { .. }
+            | Op::Move { .. }
+            | Op::RunUnitOnce { .. } => {}
         }
     }
     files.into_iter().rev().chain(units).collect()
@@ -142,6 +162,20 @@ impl<D: Disk, S: System> Host<D, S> {
                 paths.iter().try_for_each(|path| durable::sync_file(&self.disk, Path::new(path)))?;
             }
             Op::RestartUnit { unit, within_seconds } => return attempt.restart(&self.system, unit, *within_seconds),
+            Op::Undo { step, restarts } => return self.undo(step, *restarts, entry.attempt, attempt),
+            Op::StopUnit { unit } => self.system.stop_unit(unit)?,
+            Op::ReleaseUnit { unit } => self.system.release_unit(unit)?,
+            Op::EndProgram { name, port } => self.system.end_program(name, *port)?,
+            Op::Move { from, to, may_be_absent } => {
+                durable::rename_once(&self.disk, Path::new(from), Path::new(to), *may_be_absent)?
+            }
+            Op::RestoreEtcd { snapshot, tool, flags, folder, user } => {
+                self.prepare_data_folder(Path::new(folder), user.as_deref(), time_left)?;
+                self.restore_etcd(*snapshot, tool, flags, Path::new(folder), time_left)?
+            }
+            Op::RunUnitOnce { unit, program, args } => {
+                self.system.run_unit_once(unit, Path::new(program), args, time_left)?
+            }
         }
         Ok(Poll::Ready(()))
     }
@@ -150,6 +184,7 @@ impl<D: Disk, S: System> Host<D, S> {
     pub(crate) fn reverse(&self, entry: &Entry, reversal: &Reversal, attempt: &mut Attempt) -> Result<Poll<()>, Error> {
         let step = &entry.step.id;
         match reversal {
+            Reversal::RemoveFolder(folder) => durable::remove(&self.disk, Path::new(folder)).map(Poll::Ready),
             Reversal::LeaveSnapshot => attempt.wait(&self.system, || self.switch(entry)?.go_back()),
             Reversal::RestoreFile { operation, path } => self.kept(step, *operation).restore(path).map(Poll::Ready),
             Reversal::PutBackFile { operation, path } => self.kept(step, *operation).put_back(path).map(Poll::Ready),

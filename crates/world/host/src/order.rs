@@ -41,6 +41,7 @@ impl<D: Disk, S: System> Host<D, S> {
         let mut entry = Entry {
             step: order.step.clone(),
             state: StepState::Running,
+            sequence: journal.steps.values().map(|entry| entry.sequence.saturating_add(1)).max().unwrap_or(0),
             attempt: order.attempt,
             timeout_seconds: order.timeout_seconds,
             runs: earlier.as_ref().map_or(0, |earlier| earlier.runs).saturating_add(1),

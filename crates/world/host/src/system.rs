@@ -29,6 +29,20 @@ pub trait System {
     /// Reloads the unit files and asks for a restart, without waiting for the unit to be ready.
     fn restart_unit(&self, unit: &str) -> Result<(), Error>;
 
+    /// Returns once it has stopped, and nothing can start it before [`System::release_unit`].
+    fn stop_unit(&self, unit: &str) -> Result<(), Error>;
+
+    fn release_unit(&self, unit: &str) -> Result<(), Error>;
+
+    /// Refuses a unit that starts anything but `program`, since a wrapper might drop the `args`.
+    fn run_unit_once(&self, unit: &str, program: &Path, args: &[String], timeout: Duration) -> Result<(), Error>;
+
+    /// Returns once no program of that name listens on the port, and the one that did has ended.
+    fn end_program(&self, name: &str, port: u16) -> Result<(), Error>;
+
+    /// As [`System::run`], in a container of that image which sees the `shared` paths where the host has them.
+    fn run_in_image(&self, image: &str, run: &Contained<'_>, timeout: Duration) -> Result<(), Error>;
+
     fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error>;
 
     /// The last error that the unit has logged in the past `period`.
@@ -58,4 +72,11 @@ pub struct UnitStatus {
     pub running: bool,
     /// Differs for each start of the unit. May be empty while it is stopped.
     pub invocation: String,
+}
+
+pub struct Contained<'a> {
+    pub argv: &'a [String],
+    /// `NAME=VALUE`.
+    pub variable: &'a str,
+    pub shared: [&'a Path; 2],
 }

@@ -112,7 +112,7 @@ pub(crate) fn host(node: &Node) -> HostFacts {
 pub(crate) fn add_server(snapshot: &mut Snapshot, node: &Node, api: Version, etcd: Version) {
     let hosts = snapshot.control_plane().filter(|node| node.runs_etcd());
     let members: Vec<_> =
-        hosts.zip(1..).map(|(host, id)| Member { id, name: host.name.clone(), learner: false }).collect();
+        hosts.zip(1..).map(|(host, id)| Member { id, name: host.name.clone(), ..Member::default() }).collect();
     let status = MemberStatus {
         id: members.iter().find(|member| member.name == node.name).map_or(0, |member| member.id),
         cluster_id: 1,
@@ -120,6 +120,7 @@ pub(crate) fn add_server(snapshot: &mut Snapshot, node: &Node, api: Version, etc
         leader: Some(1),
         revision: 1000,
         db_bytes: 4 << 20,
+        db_bytes_in_use: None,
         read_error: None,
         alarms: Vec::new(),
         members,

@@ -124,6 +124,13 @@ impl<'a> Simulation<'a> {
         }
     }
 
+    /// Lets the world go on with no engine.
+    pub fn idle(&mut self, duration: Duration) {
+        let limit = self.elapsed().saturating_add(duration);
+        self.world.borrow_mut().after(duration, |_| {});
+        while self.world.borrow_mut().advance(limit) {}
+    }
+
     pub fn elapsed(&self) -> Duration {
         self.world.borrow().elapsed()
     }

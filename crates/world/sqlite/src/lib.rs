@@ -7,7 +7,11 @@ use std::{
     time::Duration,
 };
 
-use refit_model::{etcd::SnapshotSummary, text::printable};
+use refit_model::{
+    etcd::SnapshotSummary,
+    holdings::{AUTHORITY_KEY, Holdings, fingerprints},
+    text::printable,
+};
 use rusqlite::{
     Connection, OpenFlags,
     backup::{Backup, StepResult},
@@ -78,6 +82,29 @@ pub fn verify(path: &Path) -> Result<SnapshotSummary, SqliteError> {
     }
 }
 
+/// The last row of each name stands, unless it marks a deletion.
+pub fn holdings(path: &Path) -> Result<Holdings, SqliteError> {
+    let read = || {
+        let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut query = database.prepare(
+            "SELECT CAST(name AS TEXT), id, CASE WHEN name LIKE '%' || ?1 THEN CAST(value AS BLOB) END FROM kine
+             WHERE id IN (SELECT max(id) FROM kine GROUP BY name) AND deleted = 0",
+        )?;
+        let (mut rows, mut holdings) = (query.query([AUTHORITY_KEY])?, Holdings::default());
+        while let Some(row) = rows.next()? {
+            holdings.keys.insert(row.get(0)?, row.get(1)?);
+            if let Some(value) = row.get::<_, Option<Vec<u8>>>(2)? {
+                holdings.authorities = fingerprints(&value);
+            }
+        }
+        Ok(holdings)
+    };
+    read().map_err(|error: rusqlite::Error| SqliteError::Unsound {
+        path: path.to_owned(),
+        problem: printable(&error.to_string()).into(),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::{
@@ -92,7 +119,7 @@ mod tests {
     fn server(path: &Path) -> Connection {
         let server = Connection::open(path).unwrap();
         let setup = "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=0; PRAGMA synchronous=OFF;
-            CREATE TABLE kine(id INTEGER PRIMARY KEY AUTOINCREMENT, name INTEGER, value BLOB);
+            CREATE TABLE kine(id INTEGER PRIMARY KEY AUTOINCREMENT, name INTEGER, deleted INTEGER, value BLOB);
             CREATE INDEX kine_name_index ON kine(name)";
         server.execute_batch(setup).unwrap();
         server
@@ -147,6 +174,22 @@ mod tests {
             fs::write(&path, content).unwrap();
             assert!(verify(&path).is_err(), "{} bytes passed", content.len());
         }
+    }
+
+    #[test]
+    fn the_last_row_of_each_name_stands() {
+        let folder = tempfile::tempdir().unwrap();
+        let (database, authority) = (folder.path().join("state.db"), format!("/registry{AUTHORITY_KEY}"));
+        let server = server(&database);
+        let pem = "-----BEGIN CERTIFICATE-----bmV3-----END CERTIFICATE-----";
+        for row in [("/gone", 0, ""), (&*authority, 0, "old"), ("/gone", 1, ""), (&*authority, 0, pem)] {
+            server.execute("INSERT INTO kine(name, deleted, value) VALUES (?1, ?2, ?3)", row).unwrap();
+        }
+        let found = holdings(&copy_of(&database)).unwrap();
+        assert_eq!(
+            (found.keys, found.authorities),
+            ([(authority, 4)].into(), [refit_model::Digest::of(b"new")].into())
+        );
     }
 
     #[test]

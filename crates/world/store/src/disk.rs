@@ -81,10 +81,12 @@ pub fn swap_json(
     sync(folder).map(|()| written.is_some())
 }
 
+pub fn json_text(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok([serde_json::to_vec_pretty(value)?, b"\n".to_vec()].concat())
+}
+
 fn persist_json(mut file: NamedTempFile, path: &Path, value: &impl Serialize) -> io::Result<()> {
-    let mut text = serde_json::to_vec_pretty(value)?;
-    text.push(b'\n');
-    file.write_all(&text)?;
+    file.write_all(&json_text(value)?)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())

@@ -30,8 +30,27 @@ pub enum StoreError {
     Snapshot(#[from] SnapshotError),
     #[error(transparent)]
     Database(#[from] SqliteError),
+    #[error("{} is neither a folder nor like s3://BUCKET/PREFIX", .0.display())]
+    UnknownScheme(PathBuf),
+    #[error("{0}")]
+    BucketSettings(String),
+    #[error("{operation} {place}: {cause}")]
+    Bucket { operation: &'static str, place: String, cause: String },
+    #[error("{0}")]
+    Keys(String),
+    #[error("{} is encrypted; give the file with its key as --identity", .0.display())]
+    Encrypted(PathBuf),
+    #[error("{} is encrypted to another key; give the right --identity", .0.display())]
+    OtherKey(PathBuf),
     #[error("the snapshot broke off: {0}")]
     BrokenStream(String),
+}
+
+impl StoreError {
+    /// Whether it says that a backup is unsound, and not merely that it could not be looked at.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Malformed { .. } | Self::Damaged { .. } | Self::Snapshot(_) | Self::Database(_))
+    }
 }
 
 /// For `map_err`.

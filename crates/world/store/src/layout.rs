@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use refit_model::{
     Digest,
     backup::{BackupInfo, ClusterIdentity, DatastoreKind},
+    text::stamped,
 };
 
-use crate::{StoreError, disk};
+use crate::{Location, StoreError, disk};
 
 pub const MANIFEST: &str = "backup.json";
 pub const HOSTS: &str = "hosts";
 pub const RECORD: &str = "record.json";
+pub const ENCRYPTED: &str = ".age";
 /// Starts the name of whatever is still being written, or already being removed.
 pub const PARTIAL: &str = ".partial-";
 
@@ -27,14 +29,16 @@ pub fn snapshot_file(datastore: DatastoreKind) -> Option<&'static str> {
 }
 
 /// Found by fingerprint, since each kubeconfig may call the cluster something else. It need not exist.
-pub fn cluster_folder(destination: &Path, cluster: &ClusterIdentity) -> Result<PathBuf, StoreError> {
+pub fn cluster_folder(destination: &Location, cluster: &ClusterIdentity) -> Result<Location, StoreError> {
     let suffix = format!("-{}", cluster.fingerprint.short());
-    let existing = disk::names_in(destination)?
-        .into_iter()
-        .filter(|name| name.ends_with(&suffix))
-        .map(|name| destination.join(name))
-        .find(|path| path.is_dir());
-    Ok(existing.unwrap_or_else(|| destination.join(safe(&cluster.name) + &suffix)))
+    // A bucket is not searched, so that it takes no network to know the place.
+    let Location::Disk(root) = destination else { return Ok(destination.join(&format!("cluster{suffix}"))) };
+    let existing = disk::names_in(root)?.into_iter().find(|name| name.ends_with(&suffix) && root.join(name).is_dir());
+    Ok(destination.join(&existing.unwrap_or_else(|| safe(&cluster.name) + &suffix)))
+}
+
+pub fn scratch(state_dir: &Path) -> PathBuf {
+    state_dir.join("scratch")
 }
 
 pub fn state_folder(state_dir: &Path, cluster: &ClusterIdentity) -> PathBuf {
@@ -43,7 +47,7 @@ pub fn state_folder(state_dir: &Path, cluster: &ClusterIdentity) -> PathBuf {
 
 /// `number` counts from 1, and tells apart backups with one label in one second.
 pub fn backup_name(info: &BackupInfo, number: u32) -> String {
-    let name = format!("{}-{}", info.taken_at.strftime("%Y%m%dT%H%M%SZ"), safe(&info.label));
+    let name = format!("{}-{}", stamped("", info.taken_at), safe(&info.label));
     if number == 1 { name } else { format!("{name}-{number}") }
 }
 

@@ -1,13 +1,13 @@
 //! A backup on its way to disk. Everything here blocks.
 //!
 //! ```text
-//! Partial::create ─► write_snapshot ─► seal ─► Sealed::publish      dropped before the end, it removes itself
+//! Partial::create ─► write_snapshot ─► seal ─► [encrypt] ─► publish      dropped before the end, it removes itself
 //! ```
 
 use std::{
     collections::BTreeMap,
-    fs::{self, Permissions},
-    io::{ErrorKind, Write},
+    fs::{self, File, Permissions},
+    io::{self, ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -16,19 +16,20 @@ use bytes::Bytes;
 use refit_model::{
     Digest, Format,
     backup::{Backup, BackupInfo, ClusterIdentity, DatastoreKind},
+    digest::Hasher,
 };
 use tempfile::TempDir;
 
 use crate::{
-    Manifest, StoreError, StoredFile,
+    Location, Manifest, Recipients, StoreError, StoredFile,
     disk::{self, LockFile},
     error::doing,
-    layout::{self, HOSTS, MANIFEST, PARTIAL},
+    layout::{self, ENCRYPTED, HOSTS, MANIFEST, PARTIAL},
     verify::{check_archive, read_snapshot},
 };
 
 const WRITERS_LOCK: &str = ".writers.lock";
-const MAX_BACKUPS_A_SECOND: u32 = 1000;
+pub const MAX_BACKUPS_A_SECOND: u32 = 1000;
 
 pub struct Partial {
     cluster_folder: PathBuf,
@@ -39,8 +40,8 @@ pub struct Partial {
 
 /// Verified and synced, and not yet visible.
 pub struct Sealed {
-    partial: Partial,
-    manifest: Manifest,
+    pub partial: Partial,
+    pub manifest: Manifest,
 }
 
 impl Partial {
@@ -48,11 +49,15 @@ impl Partial {
         disk::create_folder(&cluster_folder)?;
         let writing = join_writers(&cluster_folder)?;
         let folder = tempfile::Builder::new()
-            .prefix(PARTIAL)
+            .prefix(&own_prefix())
             .permissions(Permissions::from_mode(disk::FOLDER_MODE))
             .tempdir_in(&cluster_folder)
             .map_err(doing("creating a backup in", &cluster_folder))?;
         Ok(Self { cluster_folder, folder, _writing: writing })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
     }
 
     pub fn write_snapshot(
@@ -96,11 +101,31 @@ impl Partial {
         disk::sync(&root.join(HOSTS))?;
 
         let backup = Backup { name: layout::backup_name(&info, 1), info, snapshot };
-        Ok(Sealed { partial: self, manifest: Manifest { format: Format, cluster, backup, files } })
+        Ok(Sealed {
+            partial: self,
+            manifest: Manifest { format: Format, cluster, backup, recipients: Vec::new(), files },
+        })
     }
 }
 
 impl Sealed {
+    /// Its encrypted twin, in another folder.
+    pub fn encrypt(self, recipients: &Recipients, folder: PathBuf) -> Result<Self, StoreError> {
+        let (partial, mut files) = (Partial::create(folder)?, BTreeMap::new());
+        disk::create_folder(&partial.path().join(HOSTS))?;
+        for name in self.manifest.files.keys() {
+            let path = partial.path().join(format!("{name}{ENCRYPTED}"));
+            let mut written = Measuring { file: disk::create_file(&path)?, hasher: Hasher::default(), bytes: 0 };
+            recipients.encrypt(&self.partial.path().join(name), &mut written, &path)?;
+            written.file.sync_all().map_err(doing("writing", &path))?;
+            let stored = StoredFile { bytes: written.bytes, sha256: written.hasher.finish() };
+            stored.check_content(&Location::Disk(path))?;
+            files.insert(format!("{name}{ENCRYPTED}"), stored);
+        }
+        disk::sync(&partial.path().join(HOSTS))?;
+        Ok(Self { partial, manifest: Manifest { recipients: recipients.keys().to_vec(), files, ..self.manifest } })
+    }
+
     /// Gives it the first name that is free. A rename never replaces a folder with content, so it settles a race.
     pub fn publish(self) -> Result<Backup, StoreError> {
         let Self { mut partial, mut manifest } = self;
@@ -125,6 +150,37 @@ impl Sealed {
     }
 }
 
+/// For when refit exits. Work that it has given up on may still hold a backup in the clear there.
+pub fn clear_own_scratch(state_dir: &Path) {
+    let scratch = layout::scratch(state_dir);
+    for name in disk::names_in(&scratch).unwrap_or_default().iter().filter(|name| name.starts_with(&own_prefix())) {
+        let _ = disk::discard(&scratch, name);
+    }
+}
+
+fn own_prefix() -> String {
+    format!("{PARTIAL}{}-", std::process::id())
+}
+
+struct Measuring {
+    file: File,
+    hasher: Hasher,
+    bytes: u64,
+}
+
+impl Write for Measuring {
+    fn write(&mut self, content: &[u8]) -> io::Result<usize> {
+        self.file.write_all(content)?;
+        self.hasher.update(content);
+        self.bytes += content.len() as u64;
+        Ok(content.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 /// Takes a cluster's folder and then its parents. One that has got other content meanwhile stays.
 pub fn remove_unused(folders: &[PathBuf]) {
     let holds_only_the_lock =
@@ -139,7 +195,8 @@ fn write_archive(path: &Path, archive: &[u8]) -> Result<StoredFile, StoreError> 
     let mut file = disk::create_file(path)?;
     file.write_all(archive).and_then(|()| file.sync_all()).map_err(doing("writing", path))?;
     let stored = StoredFile { bytes: archive.len() as u64, sha256: Digest::of(archive) };
-    check_archive(path, stored.sha256)?;
+    stored.check_content(&Location::Disk(path.to_owned()))?;
+    check_archive(archive, path)?;
     Ok(stored)
 }
 

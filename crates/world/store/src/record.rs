@@ -9,7 +9,7 @@ use refit_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    StoreError, disk,
+    Location, StoreError, disk,
     layout::{self, RECORD},
 };
 
@@ -38,19 +38,9 @@ pub(crate) fn remember(
     disk::replace_json(&folder, RECORD, &StateCopy { format: Format, destination, record })
 }
 
-pub(crate) fn load(cluster_folder: &Path, cluster: &ClusterIdentity) -> Result<Option<Record>, StoreError> {
-    let path = cluster_folder.join(RECORD);
-    disk::read_json(&path)?.map(|record| owned_by(cluster, record, path)).transpose()
-}
-
-/// Returns whether it was saved.
-pub(crate) fn swap(
-    cluster_folder: &Path,
-    record: &Record,
-    is_unchanged: impl FnOnce() -> Result<bool, StoreError>,
-) -> Result<bool, StoreError> {
-    disk::create_folder(cluster_folder)?;
-    disk::swap_json(cluster_folder, RECORD, record, is_unchanged)
+pub(crate) fn load(cluster_folder: &Location, cluster: &ClusterIdentity) -> Result<Option<Record>, StoreError> {
+    let file = cluster_folder.join(RECORD);
+    file.read_json()?.map(|record| owned_by(cluster, record, file.shown())).transpose()
 }
 
 fn owned_by(cluster: &ClusterIdentity, record: Record, path: PathBuf) -> Result<Record, StoreError> {

@@ -24,11 +24,9 @@ pub fn remember_settings(state_dir: &Path, cluster: &ClusterIdentity, options: O
     disk::replace_json(&folder, FILE, &Stored { format: Format, options })
 }
 
-/// Empty once the upgrade is over, since the files that they name may be gone by then.
-pub fn remembered_settings(state_dir: &Path, cluster: &ClusterIdentity) -> Result<Options, StoreError> {
-    if remembered(state_dir, cluster)?.is_none_or(|(record, _)| record.completed) {
-        return Ok(Options::new());
-    }
+/// Those of the last upgrade that has begun, and whether it is over.
+pub fn remembered_settings(state_dir: &Path, cluster: &ClusterIdentity) -> Result<(Options, bool), StoreError> {
+    let Some((record, _)) = remembered(state_dir, cluster)? else { return Ok((Options::new(), true)) };
     let stored = disk::read_json::<Stored>(&layout::state_folder(state_dir, cluster).join(FILE))?;
-    Ok(stored.map(|stored| stored.options).unwrap_or_default())
+    Ok((stored.map(|stored| stored.options).unwrap_or_default(), record.completed))
 }

@@ -1,4 +1,4 @@
-//! `refit etcd status`, `backup` and `verify`.
+//! `refit etcd status`, `backup`, `verify` and `defrag`.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use refit_lab::{Outcome, Scenario};
 
-use crate::backups;
+use crate::{backups, restores};
 
 pub fn report_back_up_and_verify(scenario: &Scenario) -> Result<()> {
     let lab = &scenario.lab;
@@ -19,7 +19,10 @@ pub fn report_back_up_and_verify(scenario: &Scenario) -> Result<()> {
     let [snapshot] = snapshots.as_slice() else { bail!("there should be one snapshot, and not {snapshots:?}") };
     backups::assert_restorable(snapshot)?;
     backups::assert_private(lab)?;
-    verify(scenario, snapshot.parent().context("a snapshot is in a folder")?)?.exited(0)?;
+    let backup = snapshot.parent().context("a snapshot is in a folder")?;
+    verify(scenario, backup)?.exited(0)?;
+    restores::bad_backups_stop_nothing(scenario, backup)?;
+    scenario.refit(&["etcd", "defrag", &inventory])?.exited(0)?.saying(&["Defragmented 1 member"])?;
 
     let plain = backups::snapshot_with_etcdctl(lab)?;
     verify(scenario, &plain)?.exited(0)?;

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use refit_lab::{Hold, Moment, NEW, OLD, Prober, Run, Scenario, Shape, StandIn, Workload};
+use refit_lab::{Hold, Moment, NEW, OLD, Prober, Run, Scenario, Shape, StandIn, Workload, wait_until};
 use rusqlite::Connection;
 
 use crate::footprint::Footprint;
+use crate::verdict::kubelets_of;
+use crate::way_back::{CONFIRM, PATIENCE};
 use crate::{backups, scenario, verdict};
 
 const PROGRAM: &str = "/opt/bin/k3s";
@@ -25,7 +27,8 @@ fn k3s_on_sqlite() -> Result<()> {
         k3s.convert(lab.node("w1")?, "agent", PROGRAM)?;
         scenario.refit(&k3s.upgrade_args(&new))?.exited(2)?.saying(&["mixes distributions", "w2"])?;
         k3s.convert(broken, "agent", PROGRAM)?;
-        let _database = database_in_use(&server.var().join(DATA).join("server/db/state.db"))?;
+        let state = server.var().join(DATA).join("server/db/state.db");
+        let database = database_in_use(&state)?;
         let workload = Workload::deploy(lab)?;
         refusals_change_nothing(scenario, &k3s)?;
 
@@ -49,7 +52,16 @@ fn k3s_on_sqlite() -> Result<()> {
         verdict::assert_each_step_committed(server, 1)?;
         verdict::assert_each_step_committed(broken, 2)?;
         scenario.refit(&k3s.upgrade_args(&new))?.exited(0)?.saying(&["nothing to do"])?;
-        assert_backup_has_database_and_token(scenario, &server.ssh(&format!("cat /var/{DATA}/server/token"))?)
+        assert_backup_has_database_and_token(scenario, &server.ssh(&format!("cat /var/{DATA}/server/token"))?)?;
+
+        // The stand-in keeps its objects elsewhere, so only the database's rows can go back.
+        database.execute("INSERT INTO kine(name, deleted) VALUES ('/registry/persistentvolumes/late', 0)", [])?;
+        let rollback = scenario.start_refit(&["rollback", CONFIRM])?.finish()?;
+        rollback.exited(0)?.saying(&["persistentvolumes/late", "state.db.before-restore"])?;
+        assert_eq!(rows(&state)?, 5000);
+        wait_until("the old release", PATIENCE, || Ok(kubelets_of(lab)? == [&*old; 3].join(" ")))?;
+        assert_eq!(lab.kubectl_json(&["get", "--raw=/version"])?["gitVersion"], *old);
+        Ok(())
     })
 }
 
@@ -71,7 +83,7 @@ fn database_in_use(path: &Path) -> Result<Connection> {
     let database = Connection::open(path)?;
     database.execute_batch(
         "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=0;
-        CREATE TABLE kine(id INTEGER PRIMARY KEY AUTOINCREMENT, name INTEGER, value BLOB);
+        CREATE TABLE kine(id INTEGER PRIMARY KEY AUTOINCREMENT, name INTEGER, deleted INTEGER DEFAULT 0, value BLOB);
         WITH RECURSIVE row(n) AS (SELECT 1 UNION SELECT n + 1 FROM row WHERE n < 5000)
         INSERT INTO kine(name, value) SELECT n, randomblob(4000) FROM row",
     )?;
@@ -86,10 +98,13 @@ fn assert_backup_has_database_and_token(scenario: &Scenario, token: &str) -> Res
 
     let restored = tempfile::tempdir()?;
     fs::copy(backup.join("state.db"), restored.path().join("state.db"))?;
-    let database = Connection::open(restored.path().join("state.db"))?;
-    assert_eq!(database.query_row("SELECT count(*) FROM kine", [], |row| row.get::<_, u32>(0))?, 5000);
+    assert_eq!(rows(&restored.path().join("state.db"))?, 5000);
     let mut tar = Command::new("tar");
     tar.args(["--extract", "--to-stdout", "--file"]).arg(backup.join("hosts/cp1.tar"));
     assert_eq!(tar.arg(format!("var/{DATA}/server/token")).text()?, token);
     Ok(())
+}
+
+fn rows(database: &Path) -> Result<u32> {
+    Ok(Connection::open(database)?.query_row("SELECT count(*) FROM kine", [], |row| row.get(0))?)
 }

@@ -19,7 +19,8 @@ pidfile="/var/run/made-up.pid"
 respawn_delay=1
 respawn_max=0
 "#;
-const WORKS: &str = "#!/bin/sh\necho VERSION >/run/version\nexec sleep infinity\n";
+const WORKS: &str =
+    "#!/bin/sh\n[ $# = 1 ] || exec printf %s, \"$@\" >/run/once\necho VERSION >/run/version\nexec sleep infinity\n";
 const CRASHES: &str = "#!/bin/sh\necho 'level=error msg=\"flag provided but not defined\"' >&2\nexit 1\n";
 /// `order ID`, and `reach TEXT`, which waits until the journal has that text.
 const PRELUDE: &str = r#"set -e
@@ -60,19 +61,33 @@ fn openrc_restarts_reverts_and_resumes() -> Result<()> {
 
     let version = boot(r#"touch /open; reach '"committed"'; rc-service refit-step status >&2; cat /run/version"#)?;
     assert_eq!(version, "new");
+
+    let once = json!({"op": "run-unit-once", "unit": "made-up", "program": "/usr/local/bin/made-up", "args": ["--once", "a b"]});
+    let start =
+        [json!({"op": "release-unit", "unit": "made-up"}), json!({"op": "undo", "step": "new", "restarts": true})];
+    put_order(&upper, "stop", "", json!([{"op": "stop-unit", "unit": "made-up"}, once]))?;
+    put_order(&upper, "back", "", json!(start))?;
+    assert_eq!(boot(r#"order stop; reach 'run made-up with'; cat /run/once"#)?, "server,--once,a b,");
+    let versions = boot(r#"cat /run/version || echo none; order back; reach 'undo new'; cat /run/version"#)?;
+    assert_eq!(versions, "none\nold");
     Ok(())
 }
 
 /// Its step replaces the program, restarts it, and waits for the file `/open`.
 fn prepare_order(upper: &Path, id: &str, program: &str) -> Result<()> {
-    put(&upper.join(id), program)?;
     let digest = Command::new("sha256sum").feed(program)?;
     let witness = json!({"local": {"argv": ["ls", "/open"]}});
-    let step = json!({"id": id, "ops": [
+    let ops = json!([
         {"op": "replace-file", "path": "/usr/local/bin/made-up", "content": digest.split(' ').next()},
         {"op": "restart-unit", "unit": "made-up", "withinSeconds": 30},
         {"op": "expect", "what": "the test", "witness": witness, "text": "open", "withinSeconds": 60},
-    ]});
+    ]);
+    put_order(upper, id, program, ops)
+}
+
+fn put_order(upper: &Path, id: &str, blob: &str, ops: Value) -> Result<()> {
+    put(&upper.join(id), blob)?;
+    let step = json!({"id": id, "ops": ops});
     let start = json!({"request": "start", "step": step, "epoch": 1, "attempt": 1, "timeoutSeconds": 120});
     put(&upper.join(format!("{id}.stage")), &json!({"request": "stage", "steps": [step]}).to_string())?;
     put(&upper.join(format!("{id}.start")), &start.to_string())

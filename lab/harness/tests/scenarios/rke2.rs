@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use refit_lab::{Lab, NEW, Node, OLD, Run, Shape, StandIn, Workload, script, wait_until};
 
-use crate::{backups, scenario, verdict};
+use crate::way_back::CONFIRM;
+use crate::{backups, restores, scenario, verdict};
 
 const IMAGES: &str = "ls /var/lib/rancher/rke2/agent/images";
 const PACKAGE: &str = "rpm --query --file --queryformat=%{VERSION} /usr/bin/rke2";
@@ -44,9 +45,7 @@ fn rke2_on_every_kind_of_host() -> Result<()> {
         rke2.mend(agent)?;
         scenario.start_refit(&["retry"])?.finish()?.exited(0)?;
         assert_eq!(verdict::cordoned_nodes(lab)?, [""; 0]);
-        let kubelets =
-            lab.kubectl(&["get", "nodes", "--output=jsonpath={.items[*].status.nodeInfo.kubeletVersion}"])?;
-        assert_eq!(kubelets, [&*new; 4].join(" "));
+        assert_eq!(verdict::kubelets_of(lab)?, [&*new; 4].join(" "));
         for server in [packaged, immutable] {
             assert_eq!(lab.kubectl_json(&["get", "--raw=/version", &server.server_flag()])?["gitVersion"], *new);
         }
@@ -60,7 +59,26 @@ fn rke2_on_every_kind_of_host() -> Result<()> {
         }
         let snapshots = backups::snapshots(lab)?;
         assert!(!snapshots.is_empty(), "the upgrade left no backup");
-        snapshots.iter().try_for_each(|snapshot| backups::assert_restorable(snapshot))
+        snapshots.iter().try_for_each(|snapshot| backups::assert_restorable(snapshot))?;
+
+        lab.kubectl(&["create", "configmap", "marker"])?;
+        scenario.start_refit(&["rollback", CONFIRM])?.finish()?.exited(0)?;
+        let found =
+            lab.kubectl(&["get", "configmap/marker", "deployment/web", "--ignore-not-found", "--output=name"])?;
+        assert_eq!(found, "deployment.apps/web");
+        for node in [packaged, immutable, agent] {
+            assert_eq!(
+                (node.ssh(PACKAGE)?, node.ssh(IMAGES)?),
+                (rpm_version(OLD), old_images.clone()),
+                "on {}",
+                node.name
+            );
+        }
+        for node in lab.nodes() {
+            let running = node.ssh("readlink /proc/$(pgrep --exact --oldest kubelet)/exe")?;
+            assert!(running.contains(OLD), "{} runs {running}", node.name);
+        }
+        scenario.refit(&["etcd", "status", &restores::inventory(lab)])?.exited(0)?.saying(&["3 voters"]).map(drop)
     })
 }
 

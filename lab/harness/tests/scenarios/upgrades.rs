@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::footprint::Footprint;
 use crate::verdict::{Baseline, assert_upgraded};
-use crate::{etcd_commands, refusals, rollout, scenario};
+use crate::way_back::Earlier;
+use crate::{etcd_commands, refusals, rollbacks, rollout, scenario};
 
 /// CI runs this scenario alone, so it also covers all else that needs real nodes and little time.
 #[test]
@@ -22,13 +23,17 @@ fn upgrade_three_nodes() -> Result<()> {
         etcd_commands::report_back_up_and_verify(scenario)?;
         assert_eq!(status(scenario)?, "idle");
 
-        let baseline = Baseline::take(lab)?;
+        let (baseline, earlier) = (Baseline::take(lab)?, Earlier::take(lab)?);
         let prober = Prober::start(&workload)?;
         upgrade_with_one_interruption(scenario)?;
         assert_upgraded(lab, &baseline, prober)?;
         assert_eq!(kubelet_attributes_on_each_node(lab)?, kubelet_attributes);
 
-        running_again_does_nothing(scenario)
+        running_again_does_nothing(scenario)?;
+
+        rollbacks::after_a_finished_upgrade(scenario, &workload, &earlier)?;
+        assert_eq!(kubelet_attributes_on_each_node(lab)?, kubelet_attributes);
+        Ok(())
     })
 }
 

@@ -83,3 +83,8 @@ pub fn assert_each_step_committed(node: &Node, runs: u32) -> Result<()> {
     }
     Ok(())
 }
+
+/// Their versions, in the order of the nodes' names.
+pub fn kubelets_of(lab: &Lab) -> Result<String> {
+    lab.kubectl(&["get", "nodes", "--output=jsonpath={.items[*].status.nodeInfo.kubeletVersion}"])
+}

@@ -7,7 +7,6 @@ use std::{
     io::{BufWriter, Write},
     path::Path,
     process::{Command, Stdio},
-    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -18,6 +17,7 @@ use refit_lab::{
 };
 use serde_json::{Value, json};
 
+use super::cost::{Cost, measure, report};
 use crate::cargo::build_refit;
 
 const RUNS: usize = 3;
@@ -27,12 +27,6 @@ const KINDS: [(&str, &str, &str); 3] = [
     ("Pod", "pods", "api/v1"),
     ("PodDisruptionBudget", "poddisruptionbudgets", "apis/policy/v1"),
 ];
-
-struct Cost {
-    time: Duration,
-    peak_mib: u64,
-    stdout: Vec<u8>,
-}
 
 pub fn of_dumps() -> Result<()> {
     let (refit, folder) = (build_refit("release")?, tempfile::tempdir()?);
@@ -103,25 +97,4 @@ fn check(refit: &Path, option: &str, source: &Path, nodes: usize) -> Result<Cost
         answer["findings"][0]
     );
     Ok(cost)
-}
-
-/// The run with the median time.
-fn measure(command: &Command, runs: usize, stdout: fn() -> Stdio) -> Result<Cost> {
-    let mut costs = Vec::new();
-    for _ in 0..runs {
-        let (mut timed, start) = (Command::new("/usr/bin/time"), Instant::now());
-        timed.args(["--format=%M", "--quiet"]).arg(command.get_program()).args(command.get_args());
-        let output = timed.stdout(stdout()).output().context("GNU time is needed, from the package `time`")?;
-        let (time, stderr) = (start.elapsed(), String::from_utf8(output.stderr)?);
-        let peak = stderr.trim().parse::<u64>().ok().filter(|_| matches!(output.status.code(), Some(0 | 1)));
-        let peak_mib = peak.with_context(|| format!("{command:?} ended with {}: {stderr}", output.status))? / 1024;
-        costs.push(Cost { time, peak_mib, stdout: output.stdout });
-    }
-    costs.sort_by_key(|cost| cost.time);
-    Ok(costs.swap_remove(runs / 2))
-}
-
-fn report(title: &str, own: &Cost, rival: &str, other: &Cost) {
-    let [refit, theirs] = [own, other].map(|cost| format!("{:.2?} and {} MiB", cost.time, cost.peak_mib));
-    println!("{title}: refit {refit}, {rival} {theirs}, ratio {:.2}", own.time.div_duration_f64(other.time));
 }

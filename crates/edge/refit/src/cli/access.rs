@@ -48,8 +48,11 @@ pub struct HostArgs {
 #[command(next_help_heading = "Backups")]
 pub struct BackupArgs {
     /// Where backups and the upgrade's record are kept [default: ~/.local/state/refit/backups]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(long, value_name = "DIR|s3://BUCKET/PREFIX", value_hint = ValueHint::DirPath)]
     pub backup_to: Option<PathBuf>,
+    /// Encrypt backups to this age recipient, or to those in this file; may be repeated
+    #[arg(long, value_name = "RECIPIENT|FILE")]
+    pub encrypt_to: Vec<String>,
     /// How many of this cluster's backups to keep, beside those of the last upgrade
     #[arg(long, value_name = "N", default_value = "10")]
     pub keep_backups: NonZeroUsize,

@@ -15,6 +15,10 @@ impl ArtifactArgs {
     pub fn source(&self, flavor: Flavor) -> Source {
         self.artifacts.clone().unwrap_or_else(|| Source::upstream(flavor))
     }
+
+    pub fn source_of_etcd(&self) -> Source {
+        self.artifacts.clone().unwrap_or_else(Source::upstream_of_etcd)
+    }
 }
 
 /// clap's own error would quote the value, and a URL may hold a password.

@@ -3,22 +3,26 @@
 mod access;
 mod artifacts;
 mod check;
+mod etcd;
 mod kubeadm;
 mod policy;
+mod restore;
 mod settings;
 mod target;
 mod yaml_file;
 
 use std::path::PathBuf;
 
-pub use access::{ClusterArgs, HostArgs, Reach};
-use artifacts::ArtifactArgs;
+pub use access::{BackupArgs, ClusterArgs, HostArgs, Reach};
+pub use artifacts::ArtifactArgs;
 pub use check::CheckArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use etcd::{DefragArgs, EtcdCommand, EtcdUpgradeArgs};
 pub use kubeadm::KubeadmArgs;
-pub use policy::PolicyArgs;
+pub use policy::{PolicyArgs, WaitArgs};
 use refit_diagnose::{RULES, api, rehearsal};
 use refit_model::{Digest, finding::Waiver};
+pub use restore::{RestoreArgs, RestoreOptions, RollbackArgs};
 pub use settings::{Settings, read};
 pub use target::TargetArgs;
 
@@ -78,7 +82,7 @@ pub enum Command {
     Explain { rule: Option<String> },
     /// Start no further node, and put back those that have not begun their step
     Pause(Reach),
-    /// End a pause, and run the upgrade here if nothing else is running it
+    /// End a pause or the hold that a restore leaves, and run the upgrade here if nothing else is running it
     Resume(Reach),
     /// Try again what has failed or was skipped, and run the upgrade here if nothing else is running it
     Retry {
@@ -95,9 +99,14 @@ pub enum Command {
     },
     /// End the upgrade once running steps have finished; nothing is rolled back
     Abort(Reach),
-    /// Look at etcd, back it up, and verify backups
+    /// Undo the last upgrade, finished or not, by the gentlest way that applies; run it again to continue
+    #[command(
+        after_help = "Examples:\n  refit rollback --dry-run\n  refit rollback --confirm-restore prod --identity key.txt"
+    )]
+    Rollback(Box<RollbackArgs>),
+    /// Look at etcd, back it up, restore it, defragment it, or upgrade it
     #[command(subcommand)]
-    Etcd(EtcdCommand),
+    Etcd(Box<EtcdCommand>),
     /// What refit runs on a node
     #[command(subcommand, hide = true)]
     Host(HostCommand),
@@ -121,18 +130,24 @@ pub struct UpgradeArgs {
     /// Set a finding aside for this upgrade; may be repeated
     #[arg(long, value_name = "RULE[:SUBJECT]", value_parser = waiver)]
     pub waive: Vec<Waiver>,
-    /// Run here with `sh -c` before each node's step, with REFIT_NODE and REFIT_ROLLOUT set
-    #[arg(long, value_name = "COMMAND")]
-    pub before_node: Option<String>,
-    /// The same once the node is back in service, with REFIT_OUTCOME as `upgraded` or `put-back`
-    #[arg(long, value_name = "COMMAND")]
-    pub after_node: Option<String>,
+    #[command(flatten)]
+    pub hooks: HookArgs,
     #[command(flatten)]
     pub reach: Reach,
     #[command(flatten)]
     pub policy: PolicyArgs,
     #[command(flatten)]
     pub kubeadm: KubeadmArgs,
+}
+
+#[derive(Args)]
+pub struct HookArgs {
+    /// Run here with `sh -c` before each node's step, with REFIT_NODE and REFIT_ROLLOUT set
+    #[arg(long, value_name = "COMMAND")]
+    pub before_node: Option<String>,
+    /// The same once the node is back in service, with REFIT_OUTCOME as `upgraded` or `put-back`
+    #[arg(long, value_name = "COMMAND")]
+    pub after_node: Option<String>,
 }
 
 #[derive(Args)]
@@ -165,19 +180,6 @@ pub struct GatherArgs {
     pub anonymize: bool,
     #[command(flatten)]
     pub look: LookArgs,
-}
-
-#[derive(Subcommand)]
-pub enum EtcdCommand {
-    /// Ask every member how it is
-    Status(Reach),
-    /// Take a verified snapshot, of etcd or of k3s's SQLite, with the keys that a restore needs
-    Backup(Reach),
-    /// Check a backup's digests and structure
-    Verify {
-        /// A backup's folder, or a snapshot file such as etcdctl saves
-        path: PathBuf,
-    },
 }
 
 #[derive(Subcommand)]

@@ -14,12 +14,19 @@ const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 30);
 pub struct PolicyArgs {
     #[command(flatten)]
     drains: DrainArgs,
-    /// How long a node must stay healthy after its step [default: 5s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    settle: Option<SignedDuration>,
+    #[command(flatten)]
+    waits: WaitArgs,
     /// Start each node only while these objects show this value; may be repeated
     #[arg(long, value_name = "RESOURCE/[NAMESPACE/]NAME:FIELD=VALUE")]
     gate: Vec<Gate>,
+}
+
+/// The part that work on etcd needs too.
+#[derive(Args)]
+pub struct WaitArgs {
+    /// How long a node must stay healthy after its step [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    settle: Option<SignedDuration>,
     /// Change a deadline, as in drain=30m: stage, backup, start, gate, hook, drain, step, proof, workloads or api; may be repeated
     #[arg(long, value_name = "WAIT=DURATION", value_parser = deadline)]
     deadline: Vec<(Deadline, SignedDuration)>,
@@ -62,7 +69,14 @@ impl DrainArgs {
 
 impl PolicyArgs {
     pub fn policy(&self) -> Policy {
-        let mut policy = Policy { gates: self.gate.clone(), ..self.drains.policy() };
+        let Policy { settle, deadlines, .. } = self.waits.policy();
+        Policy { gates: self.gate.clone(), settle, deadlines, ..self.drains.policy() }
+    }
+}
+
+impl WaitArgs {
+    pub fn policy(&self) -> Policy {
+        let mut policy = Policy::default();
         policy.settle = self.settle.unwrap_or(policy.settle);
         let deadlines = &mut policy.deadlines;
         for (which, duration) in &self.deadline {

@@ -11,13 +11,28 @@ use std::{
 use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, Parser, parser::ValueSource};
 use refit_model::{Version, backup::ClusterIdentity};
+use refit_store::Recipients;
 use serde_json::Value;
 
 use super::{Cli, ClusterArgs, Command, UpgradeArgs, yaml_file::read_mapping};
 use crate::places;
 
 /// These are about one run, and not about the upgrade.
-const NOT_REMEMBERED: [&str; 7] = ["yes", "dry-run", "ask-become-pass", "output", "config", "kubeconfig", "context"];
+const NOT_REMEMBERED: [&str; 10] = [
+    "confirm-restore",
+    "fenced",
+    "identity",
+    "yes",
+    "dry-run",
+    "ask-become-pass",
+    "output",
+    "config",
+    "kubeconfig",
+    "context",
+];
+
+/// What a rollback, and the `resume` after one, still need once the upgrade is over.
+const OUTLASTING: [&str; 5] = ["inventory", "node-binary", "backup-to", "encrypt-to", "keep-backups"];
 
 /// Either one outranks both of a weaker source.
 const TARGETS: [&str; 2] = ["to", "channel"];
@@ -44,7 +59,7 @@ pub fn read() -> Result<(Cli, Settings)> {
     // An upgrade or a check does only what its own command says.
     let reads_files = ["paths", "from"].iter().any(|id| matches!(leaf.try_get_raw(id), Ok(Some(_))));
     if !matches!(command.get_name(), "upgrade" | "check") && !reads_files && argument(command, "inventory").is_some() {
-        settings = settings.clone().or(settings.remembered()?);
+        settings = settings.clone().or(settings.remembered(matches!(command.get_name(), "rollback" | "resume"))?);
     }
     let end = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
     argv.splice(
@@ -87,14 +102,16 @@ impl Settings {
         Ok(settings)
     }
 
-    fn remembered(&self) -> Result<Self> {
+    fn remembered(&self, also_afterwards: bool) -> Result<Self> {
         let cluster = ClusterArgs {
             kubeconfig: self.one("kubeconfig").map(PathBuf::from),
             context: self.one("context").map(str::to_owned).into_iter().collect(),
         };
         // A bad kubeconfig is reported by the command, once its flags have passed.
         let Ok(identity) = refit_cluster::identify(cluster.options()) else { return Ok(Self::default()) };
-        Ok(Self(refit_store::remembered_settings(&places::state()?, &identity)?))
+        let (mut options, is_over) = refit_store::remembered_settings(&places::state()?, &identity)?;
+        options.retain(|name, _| !is_over || also_afterwards && OUTLASTING.contains(&name.as_str()));
+        Ok(Self(options))
     }
 
     /// So that `status`, `retry` and the others need no flags until the upgrade is over.
@@ -133,7 +150,7 @@ impl Settings {
         weaker.0.retain(|name, _| !(TARGETS.contains(&name.as_str()) && self.describe_an_upgrade()));
         for (name, values) in weaker.0 {
             let identity = |value: &String| match name.as_str() {
-                "from" | "gate" | "waive" => value.clone(),
+                "encrypt-to" | "fenced" | "from" | "gate" | "identity" | "waive" => value.clone(),
                 "deadline" | "node-binary" => value.split('=').next().unwrap_or_default().to_lowercase(),
                 _ => String::new(),
             };
@@ -150,11 +167,14 @@ impl Settings {
             Ok(path::absolute(in_home.unwrap_or_else(|| folder.join(path)))?.to_string_lossy().into_owned())
         };
         let values = values.into_iter().map(|value| match (name, value.split_once('=')) {
-            ("artifacts", _) if value.contains("://") => Ok(value),
+            ("artifacts" | "backup-to", _) if value.contains("://") => Ok(value),
+            ("encrypt-to", _) if Recipients::names_a_file(&value) => anchored(&value),
             ("from", _) if value == "-" => Ok(value),
-            ("artifacts" | "backup-to" | "config" | "from" | "inventory" | "kubeadm-config" | "kubeconfig", _) => {
-                anchored(&value)
-            }
+            (
+                "artifacts" | "backup-to" | "config" | "from" | "identity" | "inventory" | "kubeadm-config"
+                | "kubeconfig",
+                _,
+            ) => anchored(&value),
             ("node-binary", Some((arch, path))) => Ok(format!("{arch}={}", anchored(path)?)),
             _ => Ok(value),
         });
@@ -239,7 +259,7 @@ mod tests {
             ("50%", SignedDuration::from_secs(25))
         );
         assert_eq!((policy.drain.delete_emptydir_data, policy.drain.evict_unowned_pods), (true, false));
-        assert_eq!((args.waive.len(), args.before_node.as_deref()), (1, Some("echo a=b")));
+        assert_eq!((args.waive.len(), args.hooks.before_node.as_deref()), (1, Some("echo a=b")));
     }
 
     #[test]

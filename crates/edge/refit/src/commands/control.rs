@@ -1,13 +1,13 @@
 //! `refit pause`, `resume`, `retry`, `skip` and `abort`.
 
 use anyhow::{Context, Result, bail, ensure};
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use refit_engine::{
-    InterventionError, intervene,
+    InterventionError, PARALLEL_HOSTS, intervene,
     world::{Hosts, ReadError},
 };
-use refit_model::{control::Intervention, goal::ClusterVersion, ledger::Lease};
+use refit_model::{control::Intervention, goal::ClusterVersion, host::Probe, ledger::Lease};
 use refit_store::RunLock;
 
 use super::{Call, upgrade};
@@ -27,7 +27,10 @@ pub async fn run(wish: Intervention, reach: &Reach, call: Call<'_>, signals: &mu
         Err(exit) => return Ok(exit),
     };
     match (wish, unattended) {
-        (Intervention::Abort, Some(version)) => upgrade::wind_down(&live, version.goal, call, signals).await,
+        (Intervention::Abort, Some(version)) => upgrade::run_unchecked(&live, version.goal, true, call, signals).await,
+        (Intervention::Resume | Intervention::Retry(_), Some(version)) if version.goal.undoes.is_some() => {
+            upgrade::run_unchecked(&live, version.goal, false, call, signals).await
+        }
         (Intervention::Resume | Intervention::Retry(_), Some(version)) if call.settings.describe_an_upgrade() => {
             upgrade::go_on(&live, &version.goal, call, signals).await
         }
@@ -40,6 +43,9 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
     if let Intervention::Skip(node) = wish {
         ensure_worker(live, node).await?;
     }
+    if matches!(wish, Intervention::Resume | Intervention::Abort) {
+        ensure_no_restore(live)?;
+    }
     let ledger = match intervene(&live.cluster, &SystemClock, wish).await {
         Err(error @ (InterventionError::Read(ReadError::Unavailable(_)) | InterventionError::Write(_)))
             if *wish == Intervention::Pause =>
@@ -48,6 +54,11 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         }
         Err(error @ InterventionError::Read(ReadError::Unavailable(_))) => {
             bail!("{error}; only `refit pause` works without it")
+        }
+        Err(error @ InterventionError::NoUpgrade) if *wish == Intervention::Resume => {
+            let lifted = release_holds(live).await?;
+            ensure!(!lifted.is_empty(), "{error}, and no host that could be reached has a hold");
+            return Ok((Receipt::of_release(lifted), None));
         }
         recorded => recorded?,
     };
@@ -64,6 +75,17 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         .and_then(|lease| lease.current_holder(Timestamp::now()))
         .filter(|holder| Some(*holder) != dead.as_deref());
     Ok((Receipt::new(wish, &ledger, holder.map(str::to_owned)), version.filter(|_| holder.is_none())))
+}
+
+/// Its hosts may still be stopped, and its holds are what keeps the restored goal from running.
+fn ensure_no_restore(live: &Live) -> Result<()> {
+    let (state, cluster) = (places::state()?, live.cluster.identity());
+    let Some(procedure) = refit_store::remembered_procedure(&state, &cluster)? else { return Ok(()) };
+    let command = if procedure.rollback.is_some() { "refit rollback" } else { "refit etcd restore" };
+    bail!(
+        "a `{command}` is unfinished; run it again. If it has been finished in another way, remove {}",
+        refit_store::procedure_file(&state, &cluster).display()
+    )
 }
 
 async fn ensure_worker(live: &Live, name: &str) -> Result<()> {
@@ -94,15 +116,26 @@ async fn hold(live: &Live) -> Result<Vec<String>> {
     }
 }
 
-/// A terminal without SSH access can still end a pause that went through the API, so a failure here only warns.
-async fn release_holds(live: &Live) -> Result<()> {
+/// Returns the hosts that had one. A terminal without SSH access can still end a pause that went through the API, so a
+/// failure here only warns.
+pub async fn release_holds(live: &Live) -> Result<Vec<String>> {
     let snapshot = live.cluster.observe_nodes().await?;
     snapshot.nodes.values().for_each(|node| live.ssh.introduce(&node.name, &node.addresses));
-    let release = async |host: &str| {
-        if let Err(error) = live.ssh.set_hold(host, false).await {
-            view::warning(&format!("a pause that {host} may hold from an outage of the API stays: {error}"));
-        }
-    };
-    join_all(snapshot.control_plane().map(|node| release(&node.name))).await;
-    Ok(())
+    let warn = |host: &str, error| view::warning(&format!("a hold that {host} may have stays: {error}"));
+    let holds = snapshot.control_plane().map(async |node| {
+        let facts = live.ssh.probe(&node.name, &Probe::default()).await.map_err(|error| warn(&node.name, error));
+        facts.is_ok_and(|facts| facts.held).then(|| node.name.clone())
+    });
+    let servers: Vec<_> = join_all(holds).await.into_iter().flatten().collect();
+    if servers.is_empty() {
+        return Ok(servers);
+    }
+    // The workers first, since only the control plane's holds tell that there are any.
+    let workers = snapshot.nodes.values().filter(|node| !node.is_control_plane() && !node.is_windows());
+    for hosts in [workers.map(|node| node.name.clone()).collect(), servers.clone()] {
+        let release =
+            async |host: String| live.ssh.set_hold(&host, false).await.unwrap_or_else(|error| warn(&host, error));
+        stream::iter(hosts).for_each_concurrent(PARALLEL_HOSTS, release).await;
+    }
+    Ok(servers)
 }

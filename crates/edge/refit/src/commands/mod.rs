@@ -3,7 +3,11 @@
 mod check;
 mod control;
 mod etcd;
+mod health;
+mod operation;
 mod rehearse;
+mod restore;
+mod rollback;
 mod status;
 mod upgrade;
 mod why;
@@ -47,7 +51,8 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
         Command::Retry { node, reach } => control(Intervention::Retry(node), reach),
         Command::Skip { node, reach } => control(Intervention::Skip(node), reach),
         Command::Abort(reach) => control(Intervention::Abort, reach),
-        Command::Etcd(command) => interruptible(etcd::run(&command, &cluster, output)),
+        Command::Rollback(args) => on_runtime(async |signals| rollback::run(&args, call, signals).await),
+        Command::Etcd(command) => on_runtime(async |signals| etcd::run(&command, call, signals).await),
     }
 }
 
@@ -80,6 +85,7 @@ fn on_runtime(work: impl AsyncFnOnce(&mut Signals) -> Result<Exit>) -> Result<Ex
     let result = runtime.block_on(async { work(&mut Signals::catch()?).await });
     // A prompt that was interrupted still blocks its thread.
     runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+    crate::places::state().iter().for_each(|state| refit_store::clear_own_scratch(state));
     result
 }
 

@@ -18,7 +18,7 @@ use super::page::{BAD, GOOD, Page, Render};
 pub struct Members {
     format: Format<1>,
     pub healthy: bool,
-    voters: usize,
+    pub voters: usize,
     members: Vec<Member>,
     problems: Vec<String>,
 }
@@ -40,6 +40,7 @@ struct Answer {
     leader: bool,
     revision: i64,
     db_bytes: u64,
+    db_bytes_in_use: Option<u64>,
     alarms: Vec<String>,
 }
 
@@ -51,9 +52,10 @@ impl Members {
             answer: status.as_ref().ok().map(|status| Answer {
                 id: format!("{:x}", status.id),
                 version: status.version.clone(),
-                leader: status.leader == Some(status.id),
+                leader: status.is_leader(),
                 revision: status.revision,
                 db_bytes: status.db_bytes,
+                db_bytes_in_use: status.db_bytes_in_use,
                 alarms: status.alarms.clone(),
             }),
         });
@@ -79,10 +81,11 @@ impl Render for Members {
                 cell(|answer| if answer.leader { "leader" } else { "follower" }.to_owned()),
                 cell(|answer| answer.revision.to_string()),
                 cell(|answer| size(answer.db_bytes)),
+                cell(|answer| answer.db_bytes_in_use.map_or("-".to_owned(), size)),
                 if *healthy { "healthy" } else { "unhealthy" }.to_owned(),
             ]
         });
-        page.table(["HOST", "ID", "VERSION", "ROLE", "REVISION", "SIZE", "HEALTH"], rows).end();
+        page.table(["HOST", "ID", "VERSION", "ROLE", "REVISION", "SIZE", "IN USE", "HEALTH"], rows).end();
         for problem in &self.problems {
             page.styled(BAD, "Unhealthy:").line(format!(" {problem}"));
         }
@@ -119,8 +122,13 @@ impl Render for Verified {
         match &self.manifest {
             Some(manifest) => {
                 let files = counted(manifest.files.len(), "file");
-                page.styled(GOOD, "Verified:").line(format!(" the digests of {files}, and their structure"));
-                page.field("Cluster", format!("{} at {}", manifest.cluster.name, manifest.cluster.server));
+                let rest = if self.digests_only {
+                    "; they are encrypted, and with --identity their content is checked too"
+                } else {
+                    ", and their structure"
+                };
+                page.styled(GOOD, "Verified:").line(format!(" the digests of {files}{rest}"));
+                manifest.cluster.render(page);
                 manifest.backup.render(page);
             }
             None => {

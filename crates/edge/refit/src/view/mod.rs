@@ -6,10 +6,13 @@ pub mod check;
 pub mod control;
 mod diff;
 pub mod etcd;
+pub mod etcd_work;
 pub mod findings;
+pub mod operation;
 mod page;
 pub mod plan;
 pub mod progress;
+pub mod restore;
 pub mod status;
 pub mod summary;
 pub mod why;
@@ -72,6 +75,15 @@ pub fn skipped(files: &[Skipped]) {
 
 pub fn note(message: &str) {
     aside(|page| page.line(message));
+}
+
+/// A line of progress.
+pub fn event(message: &str) {
+    aside(|page| page.styled(page::FAINT, jiff::Timestamp::now().strftime("%T ")).line(message));
+}
+
+pub fn host_event(host: &str, activity: &str) {
+    event(&format!("{host}: {activity}"));
 }
 
 pub fn prompt(question: &str) {

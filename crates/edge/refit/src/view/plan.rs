@@ -164,6 +164,9 @@ fn etcd(distribution: &dyn Distribution, snapshot: &Snapshot, goal: &Goal) -> St
     let now = format!("{} at {}", counted(view.0.len(), "member"), some_of(&Vec::from_iter(running)));
     let stop = goal.choices.etcd_stop.as_ref().map(|stop| format!(", first {stop}")).unwrap_or_default();
     match distribution.target_etcd(snapshot, goal.target(), goal.hops.last()).filter(|_| goal.from < *goal.target()) {
+        _ if view.0.keys().all(|name| !snapshot.nodes.contains_key(name)) => {
+            format!("{now}, external, and left as it is")
+        }
         _ if goal.choices.keep_etcd => format!("{now}, and kept"),
         Some(target) => format!("{now}{stop}, afterwards {target}"),
         None => now,
@@ -183,12 +186,13 @@ fn cautions(snapshot: &Snapshot, rollouts: &[Rollout], undone: &[Vec<&Target>]) 
     };
     let mut cautions = Vec::new();
     let count = |runs: fn(&Node) -> bool| snapshot.control_plane().filter(|node| runs(node)).count();
-    let too_few = match (count(Node::runs_etcd), count(Node::runs_api_server)) {
+    let members = snapshot.control_plane().filter(|node| snapshot.etcd_on(&node.name).is_some()).count();
+    let too_few = match (members, count(Node::runs_api_server)) {
         (members @ (1 | 2), _) => Some(counted(members, "etcd member")),
         (_, 1) => Some(counted(1, "API server")),
         _ => None,
     };
-    let reboots = |target: &Target| target.step.ops.iter().any(|op| matches!(op, Op::Reboot { .. }));
+    let reboots = |target: &Target| target.step.reboots();
     if let Some(too_few) = too_few.filter(|_| work().any(|(rollout, _)| rollout.backup.is_some())) {
         let pods = if work().any(|(_, target)| reboots(target)) { "" } else { " Running pods go on." };
         cautions.push(format!("With {too_few}, the API is down while the control plane restarts.{pods}"));

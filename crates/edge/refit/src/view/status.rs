@@ -26,6 +26,8 @@ pub struct Status {
     pub state: State,
     from: Option<Version>,
     to: Option<Version>,
+    /// Whether all this is of a rollback.
+    rollback: bool,
     /// The engine at work.
     holder: Option<String>,
     /// How many nodes are at each version.
@@ -70,6 +72,7 @@ impl Status {
             state,
             from: None,
             to: None,
+            rollback: false,
             holder: None,
             kubelets: BTreeMap::new(),
             rollouts: Vec::new(),
@@ -112,6 +115,7 @@ impl Status {
                 None => State::Halted,
             },
             to: Some(version.goal.target().clone()),
+            rollback: version.goal.undoes.is_some(),
             from: Some(version.goal.from),
             holder,
             rollouts: ledger.progress.rollouts,
@@ -176,6 +180,7 @@ impl Status {
         Self {
             from: Some(record.goal.from.clone()),
             to: Some(record.goal.target().clone()),
+            rollback: record.goal.undoes.is_some(),
             backups: record.pinned.clone(),
             api_error: Some(api_error),
             hosts,
@@ -186,9 +191,9 @@ impl Status {
 
 impl Render for Status {
     fn render(&self, page: &mut Page) {
-        page.field("Cluster", format!("{} at {}", self.cluster.name, self.cluster.server));
+        self.cluster.render(page);
         if let (Some(from), Some(to)) = (&self.from, &self.to) {
-            page.field("Upgrade", format!("{from} to {to}"));
+            page.field(if self.rollback { "Rollback" } else { "Upgrade" }, format!("{from} to {to}"));
         }
         let state = match self.state {
             State::Idle => "idle: refit has not upgraded this cluster".to_owned(),

@@ -103,15 +103,16 @@ impl Render for Summary {
             Ending::Completed if self.dry_run => page.styled(GOOD, "Dry run:").line(format!(
                 " the simulated upgrade reached {target}, in {took:#} of simulated time. Nothing was changed."
             )),
+            Ending::Completed if self.plan.is_none() => page.styled(GOOD, "Completed").line(format!(" in {took:#}.")),
             Ending::Completed => page.styled(GOOD, format!("Upgraded to {target}")).line(match &self.skipped[..] {
                 [] => format!(" in {took:#}."),
                 skipped => {
                     format!(" in {took:#}, but for {}, which a later `refit upgrade` takes up.", some_of(skipped))
                 }
             }),
-            Ending::Aborted => {
-                page.styled(CAUTION, "Aborted.").line(" No node is in progress, and those that were upgraded stay so.")
-            }
+            Ending::Aborted => page.styled(CAUTION, "Aborted.").line(
+                " No node is in progress, and those that were upgraded stay so; `refit rollback` takes them back.",
+            ),
             Ending::Halted { failures } => {
                 page.styled(
                     BAD,
@@ -159,7 +160,7 @@ impl Render for Failure {
             FailureKind::BeforeHook | FailureKind::WouldNotDrain => "The node is back in service, at its old version.",
             FailureKind::Reverted => "The node has undone its step, and runs its old version.",
             FailureKind::Stalled => {
-                "The step is past its point of no return, or could not be undone. Another try goes on from where it stands; the only way back for the control plane is the backup."
+                "The step is past its point of no return, or could not be undone. Another try goes on from where it stands; `refit rollback` is the way back."
             }
             FailureKind::OutcomeUnknown => "The step may still end by itself. The node is left as it is.",
             FailureKind::Unproven => "The step is applied. The node is left as it is, with its cordon.",

@@ -75,6 +75,9 @@ impl<'a> Config<'a> {
         if let Some(tag) = kept_etcd {
             config["etcd"]["local"]["imageTag"] = json!(tag);
         }
+        if self.has_external_etcd() {
+            config["etcd"] = json!({"external": {"endpoints": ["http://127.0.0.1:2379"]}});
+        }
         // The older format cannot say so, and such an image is then merely pulled in vain.
         for (part, phase) in [("dns", COREDNS), ("proxy", KUBE_PROXY)] {
             if skips(phase) && config["apiVersion"] != "kubeadm.k8s.io/v1beta3" {

@@ -2,6 +2,7 @@
 
 use refit_model::{
     Snapshot,
+    etcd::ETCD_LOG_BYTES,
     host::{HostFacts, STATE_DIR},
     inspection::Inspection,
     node::Node,
@@ -12,8 +13,6 @@ use super::{
     layout::{self, API_SERVER_MANIFEST, ETCD_MANIFEST, KUBEADM_BACKUPS, KUBELET_KUBECONFIG, MANIFESTS},
 };
 
-/// etcd keeps this much in its write-ahead log at the least: the file in use, and the next.
-const ETCD_LOG_BYTES: u64 = 2 * 64_000_000;
 const FOLDERS: [&str; 4] = [STATE_DIR, KUBEADM_BACKUPS, "/var/lib/kubelet", "/var/lib/containerd"];
 /// The kubelet's serving certificate is left out: as a rule it is self-signed, and nobody checks it.
 const KUBELET_CERTIFICATES: [&str; 2] = [KUBELET_KUBECONFIG, "/var/lib/kubelet/pki/kubelet-client-current.pem"];
@@ -36,7 +35,7 @@ pub(super) fn of(node: &Node, host: &HostFacts, snapshot: &Snapshot) -> Inspecti
         room: FOLDERS.map(|folder| (folder.to_owned(), 0)).into(),
         certificates: KUBELET_CERTIFICATES.map(|path| (path.to_owned(), Vec::new())).into(),
         static_pods: Some(MANIFESTS.to_owned()),
-        kubelet_unit: Some("kubelet.service".to_owned()),
+        kubelet_unit: Some(layout::KUBELET_UNIT.to_owned()),
         ..Inspection::default()
     };
     if !node.is_control_plane() {
@@ -47,8 +46,10 @@ pub(super) fn of(node: &Node, host: &HostFacts, snapshot: &Snapshot) -> Inspecti
     let member = snapshot.etcd.iter().flat_map(|etcd| etcd.answers()).find(|(name, _)| *name == node.name);
     asked.room.extend(member.map(|(_, it)| (KUBEADM_BACKUPS.to_owned(), it.db_bytes.saturating_add(ETCD_LOG_BYTES))));
     asked.room.extend(flag(ETCD_MANIFEST, "data-dir").filter(|it| it.starts_with('/')).map(|it| (it.to_owned(), 0)));
-    asked.etcd_quota =
-        Some(crate::etcd_quota(flag(ETCD_MANIFEST, "quota-backend-bytes").and_then(|it| it.parse().ok())));
+    asked.etcd_quota = host
+        .manifests
+        .get(ETCD_MANIFEST)
+        .map(|_| crate::etcd_quota(flag(ETCD_MANIFEST, "quota-backend-bytes").and_then(|it| it.parse().ok())));
 
     let named = [API_SERVER_MANIFEST, ETCD_MANIFEST].map(|it| CERTIFICATE_FLAGS.map(|name| flag(it, name)));
     let named = named.into_iter().flatten().flatten().filter(|path| path.starts_with('/')).map(str::to_owned);

@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use refit_model::{Version, etcd::EtcdEndpoint, host::HostFacts};
+use refit_model::{
+    Version,
+    etcd::{ClientFiles, EtcdEndpoint, address_in},
+    host::HostFacts,
+    step::{Images, Op},
+};
 
 pub const API_SERVER_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const ETCD_MANIFEST: &str = "/etc/kubernetes/manifests/etcd.yaml";
@@ -11,6 +16,7 @@ pub(super) const MANIFESTS: &str = "/etc/kubernetes/manifests";
 /// Of etcd's data and the old manifests. kubeadm leaves folders there in a dry run too.
 pub(super) const KUBEADM_BACKUPS: &str = "/etc/kubernetes/tmp";
 
+pub(crate) const KUBELET_UNIT: &str = "kubelet.service";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 /// The kubelet's flags that are kubeadm's own.
 pub const KUBEADM_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
@@ -36,6 +42,24 @@ const CONTROL_PLANE_FILES: [&str; 8] = [
 const FILE_FLAG_ENDINGS: [&str; 7] =
     ["-file", "-config", "-cafile", "-certfile", "-keyfile", "-certificate", "-client-key"];
 
+/// With the ports that they listen on unless they are told. etcd comes last, since the others use it.
+const COMPONENTS: [(&str, u16); 4] =
+    [("kube-scheduler", 10259), ("kube-controller-manager", 10257), ("kube-apiserver", 6443), ("etcd", 2379)];
+
+pub(super) fn manifests() -> [String; 4] {
+    COMPONENTS.map(|(name, _)| format!("{MANIFESTS}/{name}.yaml"))
+}
+
+/// The programs of the host's static pods, and their ports.
+pub(super) fn listeners(host: &HostFacts) -> Vec<(String, u16)> {
+    let present = COMPONENTS.into_iter().zip(manifests()).filter_map(|((name, usual), manifest)| {
+        let moved = host.manifests.get(&manifest)?.flags.get("secure-port").and_then(|port| port.parse().ok());
+        let of_etcd = etcd_member("", host).filter(|_| name == "etcd").map(|member| member.port);
+        Some((name.to_owned(), of_etcd.or(moved).unwrap_or(usual)))
+    });
+    present.collect()
+}
+
 pub(super) fn api_server(host: &HostFacts) -> Option<(String, u16)> {
     let flags = &host.manifests.get(API_SERVER_MANIFEST)?.flags;
     let port = flags.get("secure-port").and_then(|port| port.parse().ok()).unwrap_or(6443);
@@ -44,7 +68,7 @@ pub(super) fn api_server(host: &HostFacts) -> Option<(String, u16)> {
     Some((address.to_owned(), port))
 }
 
-pub(super) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> {
+pub(crate) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> {
     let flags = &host.manifests.get(ETCD_MANIFEST)?.flags;
     let listed =
         flags.get("listen-client-urls").and_then(|urls| urls.split(',').find_map(|url| address_of(url, "https://")));
@@ -55,20 +79,41 @@ pub(super) fn etcd_member(name: &str, host: &HostFacts) -> Option<EtcdEndpoint> 
         host: name.to_owned(),
         address: if is_wildcard(address) { "127.0.0.1" } else { address }.to_owned(),
         port,
-        ca_file: ca_file.to_owned(),
-        cert_file: format!("{folder}/healthcheck-client.crt"),
-        key_file: format!("{folder}/healthcheck-client.key"),
+        tls: Some(ClientFiles {
+            ca: ca_file.to_owned(),
+            certificate: format!("{folder}/healthcheck-client.crt"),
+            key: format!("{folder}/healthcheck-client.key"),
+        }),
     })
 }
 
-pub(super) struct EtcdImage<'a> {
+pub(crate) struct EtcdImage<'a> {
     pub reference: &'a str,
     pub repository: &'a str,
     pub tag: &'a str,
     pub version: Version,
 }
 
-pub(super) fn etcd_image(host: &HostFacts) -> Option<EtcdImage<'_>> {
+impl EtcdImage<'_> {
+    pub fn edit_to(&self, version: &Version) -> [Op; 2] {
+        let (from, to) = (self.reference.to_owned(), self.at(version));
+        [
+            Op::PullImages { images: Images::Named(vec![to.clone()]), through: None },
+            Op::EditFile { path: ETCD_MANIFEST.to_owned(), from, to },
+        ]
+    }
+
+    /// etcd's own registries tag a release as `v3.5.26`, and that of Kubernetes as `3.5.26-0`.
+    pub fn at(&self, version: &Version) -> String {
+        let tag = version.core().to_string();
+        match self.tag.starts_with('v') {
+            true => format!("{}:{tag}", self.repository),
+            false => format!("{}:{}-0", self.repository, tag.trim_start_matches('v')),
+        }
+    }
+}
+
+pub(crate) fn etcd_image(host: &HostFacts) -> Option<EtcdImage<'_>> {
     let reference = &host.manifests.get(ETCD_MANIFEST)?.image;
     let (repository, tag) = reference.split('@').next()?.rsplit_once(':')?;
     Some(EtcdImage { reference, repository, tag, version: tag.parse::<Version>().ok()?.core() })
@@ -90,11 +135,14 @@ pub(super) fn kubelet_health_port(host: &HostFacts) -> Option<u16> {
     setting("healthzPort:")?.parse().ok().filter(|port| *port != 0)
 }
 
-/// What an upgrade writes on a control-plane host.
-pub(super) fn rewritten(host: &HostFacts, renews_certificates: bool) -> Vec<String> {
-    let components = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
-    let mut paths = Vec::from(components.map(|name| format!("{MANIFESTS}/{name}.yaml")));
-    paths.extend(KUBELET_FILES.into_iter().chain([KUBEADM_BACKUPS]).map(str::to_owned));
+/// What an upgrade writes on a control-plane host, and a rollback puts back.
+pub(super) fn versioned_files() -> Vec<String> {
+    manifests().into_iter().chain(KUBELET_FILES.map(String::from)).collect()
+}
+
+/// What else it writes there. Renewed certificates serve the old version as well.
+pub(super) fn also_written(host: &HostFacts, renews_certificates: bool) -> Vec<String> {
+    let mut paths = vec![KUBEADM_BACKUPS.to_owned()];
     if renews_certificates {
         let flag = |manifest, name| host.manifests.get(manifest)?.flags.get(name);
         let certificates =
@@ -138,8 +186,7 @@ fn is_wildcard(address: &str) -> bool {
 }
 
 pub(super) fn address_of<'a>(url: &'a str, scheme: &str) -> Option<(&'a str, u16)> {
-    let (address, port) = url.trim().strip_prefix(scheme)?.trim_end_matches('/').rsplit_once(':')?;
-    Some((address.trim_matches(['[', ']']), port.parse().ok()?))
+    address_in(url.trim().strip_prefix(scheme)?)
 }
 
 #[cfg(test)]
@@ -164,7 +211,7 @@ mod tests {
         ];
         let member = etcd_member("cp1", &host(ETCD_MANIFEST, &flags)).unwrap();
         assert_eq!((member.address.as_str(), member.port), ("::1", 12379));
-        assert_eq!(member.key_file, "/srv/pki/etcd/healthcheck-client.key");
+        assert_eq!(member.tls.unwrap().key, "/srv/pki/etcd/healthcheck-client.key");
     }
 
     #[test]

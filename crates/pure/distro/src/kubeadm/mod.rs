@@ -1,8 +1,9 @@
-//! Clusters made by kubeadm, with etcd as a static pod on each control-plane node.
+//! Clusters made by kubeadm, with etcd as a static pod on each control-plane node, or external.
 
 mod choices;
 mod command;
 mod config;
+mod external;
 mod inspection;
 mod layout;
 mod ops;
@@ -13,20 +14,28 @@ mod rollouts;
 use std::collections::BTreeMap;
 
 pub(crate) use config::Config;
+pub use external::etcd_servers;
 pub use layout::{API_SERVER_MANIFEST, ETCD_MANIFEST, KUBEADM_FLAGS, KUBELET_CONFIG};
+pub(crate) use layout::{KUBELET_UNIT, etcd_image, etcd_member};
+pub(crate) use ops::etcd_proof;
 use refit_model::{
     Flavor, Snapshot, Version,
-    etcd::EtcdEndpoint,
+    etcd::{Endpoints, EtcdEndpoint},
     goal::{Choices, Goal, Release},
     host::{HostFacts, Probe, Program},
     inspection::Inspection,
     node::Node,
     policy::Policy,
     rollout::Rollout,
-    step::{Trial, TrialOutput},
+    step::{Op, Trial, TrialOutput},
 };
 
-use crate::{CannotPlan, Distribution, FileChange, TargetEtcd, releases};
+use crate::{
+    CannotPlan, Distribution, FileChange, TargetEtcd,
+    etcd_host::EtcdHost,
+    releases,
+    restore::{Data, Part},
+};
 
 pub struct Kubeadm;
 
@@ -43,7 +52,7 @@ impl Distribution for Kubeadm {
         Probe {
             programs: programs::NAMES.map(String::from).into(),
             files: vec![layout::KUBELET_CONFIG.to_owned()],
-            manifests: [API_SERVER_MANIFEST, ETCD_MANIFEST].map(String::from).into(),
+            manifests: layout::manifests().into(),
             ..Probe::default()
         }
     }
@@ -64,6 +73,10 @@ impl Distribution for Kubeadm {
         layout::etcd_member(&node.name, host)
     }
 
+    fn etcd_members(&self, snapshot: &Snapshot) -> Endpoints {
+        external::members(snapshot).unwrap_or_else(|| crate::members_on_nodes(self, snapshot))
+    }
+
     fn backup_paths(&self, _: &Node, host: &HostFacts) -> Result<Vec<String>, String> {
         Ok(layout::backup_paths(host))
     }
@@ -76,7 +89,7 @@ impl Distribution for Kubeadm {
     }
 
     fn target_etcd(&self, snapshot: &Snapshot, target: &Version, _: Option<&Release>) -> Option<TargetEtcd> {
-        match Config::of(snapshot)?.etcd_image_tag() {
+        match Config::of(snapshot).filter(|config| !config.has_external_etcd())?.etcd_image_tag() {
             Some(tag) => tag.parse().ok().map(|version: Version| TargetEtcd::Pinned(version.core())),
             None => releases::kubeadm_etcd(target).map(TargetEtcd::Bundled),
         }
@@ -100,5 +113,30 @@ impl Distribution for Kubeadm {
 
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
         rollouts::for_goal(goal, snapshot, policy)
+    }
+
+    fn part(&self, node: &Node, host: &HostFacts) -> Result<Part, String> {
+        let part = Part::new(&node.name, KUBELET_UNIT);
+        if !node.is_control_plane() {
+            return Ok(part);
+        }
+        let lost = || format!("{API_SERVER_MANIFEST} is missing; put the host's files back from the backup first");
+        let api_server = host.manifests.get(API_SERVER_MANIFEST).ok_or_else(lost)?;
+        let stacked = host.manifests.contains_key(ETCD_MANIFEST).then(|| EtcdHost::of(&node.name, host)).transpose()?;
+        Ok(Part {
+            outlivers: layout::listeners(host),
+            api_server: layout::api_server(host),
+            authority: api_server.flags.get("client-ca-file").cloned(),
+            data: stacked.map(|member| Data::Member(Box::new(member))),
+            ..part
+        })
+    }
+
+    fn installed_etcd(&self, host: &HostFacts) -> Option<Version> {
+        layout::etcd_image(host).map(|image| image.version)
+    }
+
+    fn reconfiguration(&self, version: &Version, choices: &Choices, host: &HostFacts) -> Vec<Op> {
+        ops::reconfiguration(version, choices, host).into_iter().collect()
     }
 }

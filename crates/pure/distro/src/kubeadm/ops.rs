@@ -29,6 +29,36 @@ const CONTROL_PLANE_IMAGES: [&str; 4] = ["etcd", "kube-apiserver", "kube-control
 /// kubeadm renews these only along with etcd, and they last a year.
 const ETCD_CERTIFICATES: [&str; 3] = ["etcd-server", "etcd-peer", "etcd-healthcheck-client"];
 
+/// That the static pod runs `version`, and is healthy.
+pub(crate) fn etcd_proof(host: &HostFacts, version: &Version) -> Result<[Op; 2], String> {
+    let port = layout::etcd_metrics_port(host).ok_or("its etcd serves no metrics on loopback, to prove it by")?;
+    let expect = |what: String, path: &str, text: String| Op::Expect {
+        what,
+        witness: Witness::Loopback { port, path: path.to_owned() },
+        text,
+        within_seconds: ETCD_HEALTHY_WITHIN_SECONDS,
+    };
+    let number = format!("{}.{}.{}", version.major, version.minor, version.patch);
+    Ok([
+        expect(format!("etcd {version}"), "/metrics", format!("etcd_server_version{{server_version=\"{number}\"}} 1")),
+        expect("etcd's health".to_owned(), "/health", r#""health":"true""#.to_owned()),
+    ])
+}
+
+/// The old kubeadm finds its manifests in place, and brings back its configuration, kube-proxy and CoreDNS.
+pub(super) fn reconfiguration(version: &Version, choices: &Choices, host: &HostFacts) -> Option<Op> {
+    let Command { args, files } =
+        command::upgrade(Verb::Apply, version, &Choices { keep_etcd: true, ..choices.clone() });
+    let argv = std::iter::once(host.programs.get("kubeadm")?.path.clone()).chain(args).collect();
+    Some(Op::Run {
+        argv,
+        files,
+        undo: Undo::Impossible,
+        writes: Vec::new(),
+        retry_within_seconds: RETRY_WITHIN_SECONDS,
+    })
+}
+
 /// One host in one hop.
 pub(super) struct Host<'a> {
     pub name: &'a str,
@@ -45,23 +75,8 @@ impl Host<'_> {
         if image.version >= *stop {
             return Ok(Vec::new());
         }
-        let port =
-            layout::etcd_metrics_port(self.facts).ok_or("its etcd serves no metrics on loopback, to prove it by")?;
-        let number = format!("{}.{}.{}", stop.major, stop.minor, stop.patch);
-        let wanted = format!("{}:{number}-0", image.repository);
-        let expect = |what: String, path: &str, text: String| Op::Expect {
-            what,
-            witness: Witness::Loopback { port, path: path.to_owned() },
-            text,
-            within_seconds: ETCD_HEALTHY_WITHIN_SECONDS,
-        };
-        let ops = [
-            Op::PullImages { images: Images::Named(vec![wanted.clone()]), through: None },
-            Op::EditFile { path: ETCD_MANIFEST.to_owned(), from: image.reference.to_owned(), to: wanted },
-            expect(format!("etcd {stop}"), "/metrics", format!("etcd_server_version{{server_version=\"{number}\"}} 1")),
-            expect("etcd's health".to_owned(), "/health", r#""health":"true""#.to_owned()),
-        ];
-        Ok(self.imports(|name| name.starts_with("etcd")).chain(ops).collect())
+        let (proof, edit) = (etcd_proof(self.facts, stop)?, image.edit_to(stop));
+        Ok(self.imports(|name| name.starts_with("etcd")).chain(edit).chain(proof).collect())
     }
 
     pub fn api_server(&self, verb: Verb) -> Result<Vec<Op>, String> {
@@ -74,8 +89,9 @@ impl Host<'_> {
         let mut ops: Vec<_> = self.imports(|_| true).chain([Op::PullImages { images, through: None }]).collect();
         ops.extend(self.install(&["kubeadm"])?);
         let renews = !command::turns_off(self.choices, "certificateRenewal");
-        ops.push(self.kubeadm(self.upgrade(verb), Undo::Impossible, layout::rewritten(self.facts, renews))?);
-        if self.choices.keep_etcd && renews {
+        let (undo, written) = (Undo::RestoreFiles(layout::versioned_files()), layout::also_written(self.facts, renews));
+        ops.extend([Op::PointOfNoReturn, self.kubeadm(self.upgrade(verb), undo, written)?]);
+        if self.choices.keep_etcd && renews && self.facts.manifests.contains_key(ETCD_MANIFEST) {
             for certificate in ETCD_CERTIFICATES {
                 let args = ["certs", "renew", certificate].map(String::from).into();
                 ops.push(self.kubeadm(Command { args, files: Default::default() }, Undo::Impossible, Vec::new())?);
@@ -103,7 +119,7 @@ impl Host<'_> {
 
     pub fn kubelet(&self, ready_within: Duration) -> Result<Vec<Op>, String> {
         let mut ops = self.install(&["kubelet", "kubectl"])?;
-        ops.push(Op::RestartUnit { unit: "kubelet.service".to_owned(), within_seconds: 120 });
+        ops.push(Op::RestartUnit { unit: layout::KUBELET_UNIT.to_owned(), within_seconds: 120 });
         let health_port = layout::kubelet_health_port(self.facts);
         ops.extend(health_port.map(|port| proofs::kubelet_health(port, KUBELET_HEALTHY_WITHIN_SECONDS)));
         if let Ok(Program { path, .. }) = self.program("kubectl") {

@@ -24,7 +24,7 @@ pub(super) enum Method {
 }
 
 pub(super) fn find<'a>(flavor: Flavor, node: &Node, host: &'a HostFacts) -> Result<Install<'a>, String> {
-    let service = service(flavor, node, host)?;
+    let service = service(flavor, node.is_control_plane(), host)?;
     let path = &service.program.path;
     let method = match (&service.program.package, host.immutable) {
         (None, _) => Method::File,
@@ -41,8 +41,8 @@ pub(super) fn find<'a>(flavor: Flavor, node: &Node, host: &'a HostFacts) -> Resu
 }
 
 /// Units of both roles, and leftovers of an earlier install, often lie side by side.
-fn service<'a>(flavor: Flavor, node: &Node, host: &'a HostFacts) -> Result<&'a Service, String> {
-    let (program, role) = (flavor.program(), if node.is_control_plane() { "server" } else { "agent" });
+pub(super) fn service(flavor: Flavor, is_server: bool, host: &HostFacts) -> Result<&Service, String> {
+    let (program, role) = (flavor.program(), if is_server { "server" } else { "agent" });
     let fitting = || host.services.iter().filter(|service| service.name == program && service.role == role);
     let use_of = |service: &Service| (service.running, service.enabled && !service.running);
     let best = fitting().map(use_of).max();

@@ -2,14 +2,17 @@
 
 use refit_model::{
     Flavor,
-    etcd::EtcdEndpoint,
-    host::{HostFacts, STATE_DIR},
+    etcd::{ClientFiles, EtcdEndpoint},
+    host::{HostFacts, STATE_DIR, Service},
     inspection::Inspection,
     node::Node,
     step::Crictl,
 };
 
-use crate::proofs::Kubectl;
+use crate::{
+    proofs::Kubectl,
+    restore::{Data, Embedded, Part},
+};
 
 const API_PORT: u16 = 6443;
 const KUBELET_HEALTH_PORT: u16 = 10248;
@@ -117,10 +120,49 @@ impl<'a> Layout<'a> {
             host: self.node.name.clone(),
             address: self.loopback().to_owned(),
             port: 2379,
-            ca_file: file("server-ca.crt"),
-            cert_file: file("client.crt"),
-            key_file: file("client.key"),
+            tls: Some(ClientFiles {
+                ca: file("server-ca.crt"),
+                certificate: file("client.crt"),
+                key: file("client.key"),
+            }),
         }
+    }
+
+    pub(super) fn part(&self, service: &Service, host: &HostFacts) -> Result<Part, String> {
+        let (launch, part) = (&self.node.launch, Part::new(&self.node.name, &service.unit));
+        if !self.node.is_control_plane() {
+            return Ok(Part { awaits_servers: true, ..part });
+        }
+        let (has, db) = (|flag| launch.get(flag).is_some(), format!("{}/db", self.server()));
+        let has_member = holds(host, &format!("{db}/etcd"), "member");
+        if has("datastore-endpoint") && !has_member {
+            return Err("it is kept in an external database; restore that with its own tools".to_owned());
+        }
+        let (api_server, member) = (self.api_server(), self.etcd_member());
+        let pods = [
+            ("kube-scheduler", 10259),
+            ("kube-controller-manager", 10257),
+            ("kube-apiserver", api_server.1),
+            ("etcd", member.port),
+        ];
+        let pods = pods.into_iter().filter(|_| self.flavor == Flavor::Rke2);
+        let (program, has_sqlite) = (service.program.path.clone(), self.has_only_sqlite(host));
+        Ok(Part {
+            outlivers: pods.map(|(name, port)| (name.to_owned(), port)).collect(),
+            awaits_servers: has("server"),
+            joins: launch.get("server").map(str::to_owned),
+            addresses: self.node.addresses.clone(),
+            api_server: (!has("disable-apiserver")).then_some(api_server),
+            authority: Some(format!("{}/tls/server-ca.crt", self.server())),
+            data: (!has("disable-etcd")).then_some(Data::Embedded(Embedded {
+                db,
+                program,
+                member,
+                has_member,
+                has_sqlite,
+            })),
+            ..part
+        })
     }
 
     pub(super) fn kubelet_health_port(&self) -> Option<u16> {

@@ -3,6 +3,7 @@
 
 mod archives;
 mod install;
+mod launch;
 mod layout;
 mod ops;
 mod rollouts;
@@ -16,12 +17,13 @@ use refit_model::{
     goal::{Choices, Goal, Release},
     host::{HostFacts, Probe, Program},
     inspection::Inspection,
+    launch::Launch,
     node::Node,
     policy::Policy,
     rollout::Rollout,
 };
 
-use crate::{CannotPlan, Datastore, Distribution, TargetEtcd, releases};
+use crate::{CannotPlan, Datastore, Distribution, TargetEtcd, releases, restore::Part};
 
 pub const K3S: Rancher = Rancher(Flavor::K3s);
 pub const RKE2: Rancher = Rancher(Flavor::Rke2);
@@ -132,5 +134,17 @@ impl Distribution for Rancher {
 
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
         rollouts::for_goal(self, goal, snapshot, policy)
+    }
+
+    fn launch_probe(&self, host: &HostFacts) -> Probe {
+        launch::probe(self.0, host)
+    }
+
+    fn launch(&self, host: &HostFacts) -> Result<Launch, String> {
+        launch::of(self.0, host)
+    }
+
+    fn part(&self, node: &Node, host: &HostFacts) -> Result<Part, String> {
+        self.layout(node).part(install::service(self.0, node.is_control_plane(), host)?, host)
     }
 }

@@ -75,6 +75,7 @@ impl Hop<'_> {
                 least => Version::new(least.major, least.minor, 0),
             }),
             static_pods: has_static_pods.then(|| version.release()),
+            backward: false,
         };
         let nodes = self.snapshot.nodes.values().filter(|node| Role::of(node) == role);
         let targets = targets::plan(nodes, &self.goal.step_id(&name), version, true, self.snapshot, |node, facts| {

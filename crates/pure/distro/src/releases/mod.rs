@@ -1,6 +1,7 @@
 //! Facts about upstream releases, in one place.
 
 mod bundled_etcd;
+mod etcd;
 mod known_faults;
 mod nodes;
 mod okd;
@@ -8,6 +9,7 @@ mod removed_apis;
 mod removed_settings;
 
 pub use bundled_etcd::{bundled_etcd, bundled_etcd_at_least, first_with_etcd, newest_known_beside};
+pub use etcd::{bumps_revision, etcd_stop_before_next_minor, loses_writes, newest_known_etcd, removes_etcd_flag};
 pub use known_faults::rke2_namespace_fault_mended_in;
 pub use nodes::{CGROUP_V1_REFUSED_FROM, RuntimeFault, runtime_fault};
 pub use okd::kubernetes_of_okd;
@@ -28,15 +30,6 @@ pub fn kubeadm_etcd(kubernetes: &Version) -> Option<Version> {
     match (kubernetes.major, kubernetes.minor) {
         (1, 22..=33) => Some(Version::new(3, 5, 0)),
         (1, 34..=35) => Some(Version::new(3, 6, 0)),
-        _ => None,
-    }
-}
-
-/// The patch that every member needs before etcd moves on from `running`'s minor (etcd's upgrade guides).
-pub fn etcd_stop_before_next_minor(running: &Version) -> Option<Version> {
-    match (running.major, running.minor) {
-        (3, 5) => Some(Version::new(3, 5, 26)),
-        (3, 6) => Some(Version::new(3, 6, 11)),
         _ => None,
     }
 }

@@ -77,6 +77,8 @@ async fn write(api: &Api, value: &ClusterVersion, expected: Option<&Revision>) -
         "spec": {"desiredUpdate": {"version": target}},
     });
     let revision = put(api, &collection, NAME, spec, expected).await?;
-    let status = json!({"desired": {"version": target}, "history": value.history, "refit": {"goal": value.goal}});
+    let mut status = json!({"desired": {"version": target}, "history": value.history, "refit": {"goal": value.goal}});
+    // A merge patch would keep it from the goal before.
+    status["refit"]["goal"]["undoes"] = json!(value.goal.undoes);
     api.patch_status(&collection, NAME, &revision, status).await
 }

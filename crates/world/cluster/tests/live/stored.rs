@@ -1,6 +1,6 @@
 use futures::future::join;
 use refit_engine::world::{Cluster, ReadError, Refusal, Stored, Write};
-use refit_model::{goal::ClusterVersion, ledger::Ledger};
+use refit_model::{goal::{ClusterVersion, Undone}, ledger::Ledger};
 use serde_json::json;
 
 use crate::{
@@ -42,4 +42,15 @@ async fn a_ledger_of_a_newer_format_is_refused() {
         matches!(&outcome, Err(ReadError::Refused(message)) if message.contains("use a newer refit")),
         "{outcome:?}"
     );
+}
+
+#[tokio::test]
+async fn an_upgrade_after_a_rollback_does_not_read_as_a_rollback() {
+    let (_admin, kube) = admin_and_kube().await.unwrap();
+    assert_eq!(kube.install().await, Write::Done(()));
+    let (mut rollback, upgrade) = (upgrade_to(34), upgrade_to(35));
+    rollback.goal.undoes = Some(Undone { goal: "earlier".to_owned(), hosts: [].into(), staged: Vec::new() });
+    let Write::Done(revision) = kube.save(&rollback, None).await else { panic!("it was not saved") };
+    assert!(matches!(kube.save(&upgrade, Some(&revision)).await, Write::Done(_)));
+    assert_eq!(Stored::<ClusterVersion>::load(&kube).await.unwrap().unwrap().value.goal, upgrade.goal);
 }

@@ -11,6 +11,7 @@
 mod contents;
 mod cursor;
 mod error;
+mod holdings;
 mod meta;
 mod pages;
 
@@ -26,6 +27,7 @@ use std::{
 use refit_model::{Digest, digest::Hasher, etcd::SnapshotSummary};
 
 pub use error::{Defect, SnapshotError};
+pub use holdings::holdings;
 use meta::Meta;
 
 const DIGEST_BYTES: u64 = 32;

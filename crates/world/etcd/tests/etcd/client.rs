@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, future::join_all};
 use refit_engine::world::Etcd;
 use refit_etcd::EtcdClient;
 use refit_lab::{Run, wait_until};
-use refit_model::etcd::{EtcdEndpoint, EtcdView};
+use refit_model::etcd::{ClientFiles, EtcdEndpoint, EtcdView};
 use serde_json::Value;
 
 use crate::{
@@ -64,20 +64,21 @@ async fn a_member_on_ipv6_is_reached() {
 #[tokio::test]
 async fn wrong_certificates_give_their_cause() {
     let (cluster, stranger) = (Cluster::of(1), Pki::new());
-    let good = || cluster.endpoint(0);
-    let (cert_file, key_file) = (stranger.path("client.crt"), stranger.path("client.key"));
-    for (endpoint, cause) in [
-        (EtcdEndpoint { ca_file: stranger.path("ca.crt"), ..good() }, "invalid peer certificate"),
-        (EtcdEndpoint { ca_file: stranger.path("gone.crt"), ..good() }, "gone.crt on cp-1: No such file"),
-        (EtcdEndpoint { key_file: good().cert_file, ..good() }, "client.crt on cp-1 holds no unencrypted private key"),
-        (EtcdEndpoint { key_file: key_file.clone(), ..good() }, "KeyMismatch"),
+    let good = || cluster.endpoint(0).tls.unwrap();
+    let with = |files| EtcdEndpoint { tls: Some(files), ..cluster.endpoint(0) };
+    let (certificate, key) = (stranger.path("client.crt"), stranger.path("client.key"));
+    for (files, cause) in [
+        (ClientFiles { ca: stranger.path("ca.crt"), ..good() }, "invalid peer certificate"),
+        (ClientFiles { ca: stranger.path("gone.crt"), ..good() }, "gone.crt on cp-1: No such file"),
+        (ClientFiles { key: good().certificate, ..good() }, "client.crt on cp-1 holds no unencrypted private key"),
+        (ClientFiles { key: key.clone(), ..good() }, "KeyMismatch"),
     ] {
-        let error = EtcdClient::new(Loopback::new()).status(&endpoint).await.unwrap_err();
+        let error = EtcdClient::new(Loopback::new()).status(&with(files)).await.unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
 
     // TLS 1.3 refuses a client after the handshake, and that alert may lose a race with the closing of the connection.
-    let (client, untrusted) = (EtcdClient::new(Loopback::new()), EtcdEndpoint { cert_file, key_file, ..good() });
+    let (client, untrusted) = (EtcdClient::new(Loopback::new()), with(ClientFiles { certificate, key, ..good() }));
     let errors = join_all((0..20).map(async |_| client.status(&untrusted).await.unwrap_err())).await;
     assert!(errors.iter().any(|error| error.contains("received fatal alert")), "{errors:?}");
 }

@@ -13,7 +13,10 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use refit_lab::{Run, Tethered, free_ports, tools, wait_until};
-use refit_model::{etcd::EtcdEndpoint, host::HostError};
+use refit_model::{
+    etcd::{ClientFiles, EtcdEndpoint},
+    host::HostError,
+};
 use refit_remote::WayIn;
 use tempfile::TempDir;
 use tokio::net::{TcpStream, UnixStream};
@@ -87,8 +90,13 @@ impl Pki {
     }
 
     pub fn endpoint(&self, address: &str, port: u16) -> EtcdEndpoint {
-        let [ca_file, cert_file, key_file] = ["ca.crt", "client.crt", "client.key"].map(|name| self.path(name));
-        EtcdEndpoint { host: "cp-1".into(), address: address.into(), port, ca_file, cert_file, key_file }
+        let [ca, certificate, key] = ["ca.crt", "client.crt", "client.key"].map(|name| self.path(name));
+        EtcdEndpoint {
+            host: "cp-1".into(),
+            address: address.into(),
+            port,
+            tls: Some(ClientFiles { ca, certificate, key }),
+        }
     }
 
     fn openssl(&self, arguments: &str) -> String {
@@ -139,6 +147,15 @@ impl Cluster {
             .args(&self.flags);
         let log = File::create(self.scratch(&format!("m{member}.log"))).unwrap();
         self.running[member] = Some(Tethered::spawn(&etcd, log).unwrap());
+    }
+
+    /// Of a lone member, which need not be healthy.
+    pub fn restarted_with(mut self, flag: &'static str) -> Self {
+        self.kill(0);
+        self.flags.push(flag);
+        self.launch(0);
+        wait_until("etcd to answer", PATIENCE, || Ok(self.etcdctl(0).args(["get", "key"]).text().is_ok())).unwrap();
+        self
     }
 
     pub fn kill(&mut self, member: usize) {

@@ -4,4 +4,6 @@
 
 mod client;
 mod cluster;
+mod defragment;
+mod releases;
 mod snapshot;

@@ -5,7 +5,7 @@ use proptest::{
     sample::Index,
     test_runner::{Config, RngSeed},
 };
-use refit_etcd::{Defect, verify};
+use refit_etcd::{Defect, holdings, verify};
 use refit_lab::{Run, tools};
 use refit_model::{Digest, etcd::SnapshotSummary};
 use serde_json::Value;
@@ -99,11 +99,15 @@ impl Database {
         id
     }
 
-    fn check(mut self) -> Result<SnapshotSummary, Defect> {
+    fn check(self) -> Result<SnapshotSummary, Defect> {
+        check(&self.sealed())
+    }
+
+    fn sealed(mut self) -> Vec<u8> {
         let fnv1a = |hash: usize, &byte: &u8| (hash ^ usize::from(byte)).wrapping_mul(0x100_0000_01b3);
         self.set(72, 8, self.0[16..72].iter().fold(0xcbf2_9ce4_8422_2325, fnv1a));
         self.0.extend(Digest::of(&self.0).0);
-        check(&self.0)
+        self.0
     }
 
     fn assert_damaged(self, expected: &str) {
@@ -236,6 +240,9 @@ proptest! {
         for (page, halfword, length, value) in mutations {
             database.set(page.get(&with_header) + 2 * halfword, length, value);
         }
-        prop_assert!(!matches!(database.check(), Err(Defect::Unreadable(_))));
+        let file = saved(&database.sealed());
+        for verdict in [verify(file.path()).map(drop), holdings(file.path()).map(drop)] {
+            prop_assert!(!matches!(verdict.map_err(|error| error.defect), Err(Defect::Unreadable(_))));
+        }
     }
 }

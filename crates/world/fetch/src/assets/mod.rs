@@ -4,7 +4,7 @@ mod catalog;
 mod image_list;
 mod names;
 mod shelf;
-mod tarball;
+pub mod tarball;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -75,8 +75,7 @@ async fn obtain(
     let ArtifactKind::Program { arch } = &kind else { return Ok((measured.artifact(kind, asset.name), path)) };
     if asset.name != names::program(flavor, arch) {
         let place = shelf.place(&asset.name);
-        let unpack =
-            move |to: &mut _| tarball::copy_program(&path, to).map_err(|cause| FetchError::Unpack { place, cause });
+        let unpack = move |to: &mut _| tarball::copy_program(&path, "bin/rke2", to, place);
         (measured, path) = Cache::open(cache_dir).await?.make(unpack).await?;
     }
     Ok((measured.artifact(kind, flavor.program().to_owned()), path))

@@ -1,4 +1,4 @@
-//! Takes the program out of RKE2's tarball.
+//! Takes a program out of a release's tarball.
 
 use std::{
     fs::File,
@@ -8,16 +8,24 @@ use std::{
 
 use flate2::read::MultiGzDecoder;
 
+use crate::FetchError;
+
 /// Several times the real one. Nothing is unpacked past this.
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 
+/// `place` is where the tarball has come from.
+pub fn copy_program(tarball: &Path, name: &str, to: &mut impl Write, place: String) -> Result<(), FetchError> {
+    copy(tarball, name, to).map_err(|cause| FetchError::Unpack { name: name.to_owned(), place, cause })
+}
+
 /// An entry's path is only compared, and never written to.
-pub fn copy_program(tarball: &Path, to: &mut impl Write) -> io::Result<()> {
+fn copy(tarball: &Path, name: &str, to: &mut impl Write) -> io::Result<()> {
     let mut archive = tar::Archive::new(MultiGzDecoder::new(File::open(tarball)?).take(MAX_UNPACKED_BYTES));
     // Raw, since a long name would be read into memory whatever its size.
     for entry in archive.entries()?.raw(true) {
         let mut entry = entry?;
-        if !matches!(&*entry.path_bytes(), b"bin/rke2" | b"./bin/rke2") || !entry.header().entry_type().is_file() {
+        let path = entry.path_bytes();
+        if path.strip_prefix(b"./").unwrap_or(&path) != name.as_bytes() || !entry.header().entry_type().is_file() {
             continue;
         }
         if entry.size() > MAX_UNPACKED_BYTES {

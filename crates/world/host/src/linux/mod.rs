@@ -6,6 +6,7 @@ mod excerpt;
 mod hidden;
 mod http;
 mod immutable;
+mod listener;
 mod logrus;
 mod obstruction;
 mod openrc;
@@ -29,7 +30,7 @@ use runtime::Runtime;
 
 use refit_model::step::Crictl;
 
-use crate::{Error, Packages, Snapshots, System, UnitStatus};
+use crate::{Contained, Error, Packages, Snapshots, System, UnitStatus};
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 const LOG: &str = "step.log";
@@ -93,6 +94,29 @@ impl System for LinuxSystem {
             Some(openrc) => openrc.restart(unit),
             None => systemd::restart(unit),
         }
+    }
+
+    fn stop_unit(&self, unit: &str) -> Result<(), Error> {
+        self.openrc.as_ref().map_or_else(|| systemd::stop_for_good(unit), |openrc| openrc.stop_for_good(unit))
+    }
+
+    fn release_unit(&self, unit: &str) -> Result<(), Error> {
+        if self.openrc.is_some() { openrc::set_runnable(unit, true) } else { systemd::release(unit) }
+    }
+
+    fn run_unit_once(&self, unit: &str, program: &Path, args: &[String], timeout: Duration) -> Result<(), Error> {
+        match &self.openrc {
+            Some(openrc) => openrc.run_once(unit, program, args, timeout),
+            None => systemd::run_once(unit, program, args, timeout),
+        }
+    }
+
+    fn end_program(&self, name: &str, port: u16) -> Result<(), Error> {
+        listener::end(name, port)
+    }
+
+    fn run_in_image(&self, image: &str, run: &Contained<'_>, timeout: Duration) -> Result<(), Error> {
+        Runtime::find(None)?.container(image, run)?.timeout(timeout).log_to(&self.state_dir.join(LOG))
     }
 
     fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error> {

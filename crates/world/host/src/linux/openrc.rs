@@ -6,6 +6,7 @@ use std::{
     fs::{self, File, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use super::{
@@ -32,6 +33,11 @@ impl OpenRc {
 
     /// Waits for the old process to end, and not for the new one to be ready.
     pub fn restart(&self, service: &str) -> Result<(), Error> {
+        self.stop(service)?;
+        rc_service(service, "start")
+    }
+
+    fn stop(&self, service: &str) -> Result<(), Error> {
         if let Err(error) = rc_service(service, "stop") {
             if self.status(service).running {
                 return Err(error);
@@ -41,7 +47,32 @@ impl OpenRc {
         }
         let length = fs::metadata(log_of(service)).map_or(0, |log| log.len());
         self.log_lengths.borrow_mut().insert(service.to_owned(), length);
-        rc_service(service, "start")
+        Ok(())
+    }
+
+    /// A script that cannot be run starts at no boot, and keeps its place in the runlevels.
+    pub fn stop_for_good(&self, service: &str) -> Result<(), Error> {
+        set_runnable(service, true)?;
+        self.stop(service)?;
+        set_runnable(service, false)
+    }
+
+    pub fn run_once(&self, service: &str, program: &Path, args: &[String], timeout: Duration) -> Result<(), Error> {
+        let shell = |then: &str| {
+            let script = format!(r#"sourcex() {{ . "$1"; }}; . "$0"; {then}"#);
+            Program::new("sh").args(["-c", &script]).args([Path::new(SCRIPTS).join(service)])
+        };
+        if fs::canonicalize(shell(r#"printf %s "$command""#).output()?).ok().as_deref() != Some(program) {
+            return Err(Error::Wrapped { unit: service.to_owned(), program: program.to_owned() });
+        }
+        // As OpenRC does it, so its arguments may span lines, and send its output to its log.
+        let run = shell(r#"eval exec '"$command"' $command_args '"$@"'"#).args(args).timeout(timeout);
+        run.called(program.display().to_string()).all_output().map(drop).map_err(|error| match error {
+            Error::Program { program, failure } if let Some(logged) = self.last_error(service) => {
+                Error::Program { program, failure: format!("{failure}: {logged}") }
+            }
+            error => error,
+        })
     }
 
     /// OpenRC itself calls a service started for as long as its supervisor lives.
@@ -74,6 +105,14 @@ impl OpenRc {
     pub fn wake_service(&self) -> Result<(), Error> {
         rc_service(SERVICE, "zap").and_then(|()| rc_service(SERVICE, "start"))
     }
+}
+
+pub fn set_runnable(service: &str, runnable: bool) -> Result<(), Error> {
+    let path = Path::new(SCRIPTS).join(service);
+    let mode = fs::metadata(&path).during("inspect", &path)?.permissions().mode();
+    let mode = if runnable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
+    fs::set_permissions(&path, Permissions::from_mode(mode)).during("set the mode of", &path)?;
+    durable::sync_file(&LinuxDisk, &path)
 }
 
 /// Without dependencies, or a stop would take along services that no start brings back.

@@ -5,10 +5,11 @@ use std::{fs, path::Path, time::Duration};
 use refit_model::step::Crictl;
 
 use super::program::{Program, is_installed};
-use crate::Error;
+use crate::{Contained, Error};
 
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const DEFAULT_SOCKETS: [&str; 2] = ["/run/containerd/containerd.sock", "/run/crio/crio.sock"];
+const CONTAINER: &str = "refit-step";
 const HOSTS_DIR: &str = "--hosts-dir=/etc/containerd/certs.d";
 /// Files that may name the socket, and the setting in each. The one that the kubelet heeds most comes first.
 const SETTINGS: [(&str, &str); 6] = [
@@ -91,6 +92,38 @@ impl Runtime {
             crictl(&["rmi", id]).ok();
         }
         Ok(())
+    }
+
+    /// What runs a program from an image. The CRI could do that only within a pod.
+    pub fn container(&self, image: &str, run: &Contained<'_>) -> Result<Program, Error> {
+        let (variable, shared) = (format!("--env={}", run.variable), run.shared.map(Path::display));
+        let (program, args) = run.argv.split_first().ok_or(Error::NoProgram)?;
+        let engine = [("crio", "podman"), ("cri-dockerd", "docker")];
+        let container =
+            match engine.into_iter().find(|(runtime, tool)| self.socket.contains(runtime) && is_installed(tool)) {
+                Some((_, tool)) => {
+                    // A run that was cut short has left its container.
+                    Program::new(tool).args(["rm", "--force", CONTAINER]).output().ok();
+                    let options =
+                        ["run", "--rm", "--network=none", "--user=0", "--security-opt=label=disable", &variable];
+                    let volumes = shared.map(|path| format!("--volume={path}:{path}"));
+                    Program::new(tool).args(options).args(volumes).args([
+                        "--name",
+                        CONTAINER,
+                        "--entrypoint",
+                        program,
+                        image,
+                    ])
+                }
+                None => {
+                    let ctr = || self.ctr("run etcd's tool from its image", "ctr, podman or docker");
+                    ctr()?.args(["tasks", "delete", "--force", CONTAINER]).output().ok();
+                    ctr()?.args(["containers", "delete", CONTAINER]).output().ok();
+                    let mounts = shared.map(|path| format!("--mount=type=bind,src={path},dst={path},options=rbind:rw"));
+                    ctr()?.args(["run", "--rm", &variable]).args(mounts).args([&full_name(image), CONTAINER, program])
+                }
+            };
+        Ok(container.args(args).called(format!("{program} from {image}")))
     }
 
     fn crictl(&self) -> Option<Program> {

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -15,6 +15,10 @@ use crate::{Error, UnitStatus, durable, error::During};
 
 const SERVICE: &str = "refit-step.service";
 const UNIT_FOLDER: &str = "/etc/systemd/system";
+/// A drop-in. A mask would take the place of a unit that lies in that folder itself.
+const STOPPED: &str = "zz-refit-stopped.conf";
+const ONCE: &str = "refit-once.service";
+const RUNTIME_FOLDER: &str = "/run/systemd/system";
 
 pub fn restart(unit: &str) -> Result<(), Error> {
     systemctl(&["daemon-reload"])?;
@@ -22,6 +26,74 @@ pub fn restart(unit: &str) -> Result<(), Error> {
     // nothing to reset.
     systemctl(&["reset-failed", "--", unit]).ok();
     systemctl(&["restart", "--no-block", "--", unit]).map(drop)
+}
+
+pub fn stop_for_good(unit: &str) -> Result<(), Error> {
+    let path = stopper_of(unit);
+    let folder = durable::folder_of(&path);
+    fs::create_dir_all(folder).during("create", folder)?;
+    durable::sync_name(&LinuxDisk, folder)?;
+    let text = format!(
+        "# refit is restoring this cluster, and removes this file when it is done.\n[Unit]\nConditionPathExists=!{}\n",
+        path.display()
+    );
+    write_readable(&path, &text)?;
+    systemctl(&["daemon-reload"])?;
+    systemctl(&["stop", "--", unit]).map(drop)
+}
+
+pub fn release(unit: &str) -> Result<(), Error> {
+    let path = stopper_of(unit);
+    durable::remove(&LinuxDisk, &path)?;
+    // It stays if it holds other drop-ins.
+    fs::remove_dir(durable::folder_of(&path)).ok();
+    systemctl(&["daemon-reload"]).map(drop)
+}
+
+fn stopper_of(unit: &str) -> PathBuf {
+    Path::new(UNIT_FOLDER).join(format!("{unit}.d")).join(STOPPED)
+}
+
+/// As a copy of the unit, so that it has the same variables, limits and security context.
+pub fn run_once(unit: &str, program: &Path, args: &[String], timeout: Duration) -> Result<(), Error> {
+    let text = as_one_run(unit, &systemctl(&["cat", "--", unit])?, program, args);
+    let text = text.ok_or_else(|| Error::Wrapped { unit: unit.to_owned(), program: program.to_owned() })?;
+    let (path, began) = (Path::new(RUNTIME_FOLDER).join(ONCE), std::time::Instant::now());
+    durable::write(&LinuxDisk, &path, text.as_bytes())?;
+    systemctl(&["daemon-reload"])?;
+    let ran = Program::new("systemctl").args(["restart", ONCE]).timeout(timeout).output();
+    let reason = ran.err().map(|error| last_error(ONCE, began.elapsed()).unwrap_or_else(|| error.to_string()));
+    systemctl(&["stop", ONCE])?;
+    systemctl(&["reset-failed", ONCE]).ok();
+    durable::remove(&LinuxDisk, &path)?;
+    systemctl(&["daemon-reload"])?;
+    let failed =
+        |reason| Error::Program { program: program.display().to_string(), failure: format!("failed: {reason}") };
+    reason.map_or(Ok(()), |reason| Err(failed(reason)))
+}
+
+/// `definition` is a unit with its drop-ins. `None` unless it starts `program`.
+fn as_one_run(unit: &str, definition: &str, program: &Path, args: &[String]) -> Option<String> {
+    let lines =
+        definition.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';']) && !line.contains(STOPPED));
+    let text = lines.collect::<Vec<_>>().join("\n").replace("\\\n", " ");
+    // Upstream names its files of variables after the unit. `%n` stays: RKE2 finds its own processes by that.
+    let stem = unit.trim_end_matches(".service");
+    let text = text.replace("%N", stem).replace("%p", stem);
+    let command = text.lines().rev().find_map(|line| line.strip_prefix("ExecStart")?.trim_start().strip_prefix('='))?;
+    let started = command.split_whitespace().next()?.trim_matches(['"', '\'']);
+    fs::canonicalize(started).ok().filter(|started| started == program)?;
+    let quoted = |arg: &String| format!(" {:?}", arg.replace('%', "%%").replace('$', "$$"));
+    Some(format!(
+        "{text}\n\n[Service]\nType=oneshot\nRestart=no\nTimeoutStartSec=0\nExecStart=\nExecStart={}{}\n",
+        command.trim_end_matches('\\').trim(),
+        args.iter().map(quoted).collect::<String>()
+    ))
+}
+
+fn write_readable(path: &Path, text: &str) -> Result<(), Error> {
+    durable::write(&LinuxDisk, path, text.as_bytes())?;
+    fs::set_permissions(path, Permissions::from_mode(0o644)).during("set the mode of", path)
 }
 
 pub fn status(unit: &str) -> Result<UnitStatus, Error> {
@@ -40,8 +112,7 @@ pub fn last_error(unit: &str, period: Duration) -> Option<String> {
 
 pub fn install_service(binary: &Path) -> Result<(), Error> {
     let path = Path::new(UNIT_FOLDER).join(SERVICE);
-    durable::write(&LinuxDisk, &path, service_text(binary).as_bytes())?;
-    fs::set_permissions(&path, Permissions::from_mode(0o644)).during("set the mode of", &path)?;
+    write_readable(&path, &service_text(binary))?;
     // This reloads the unit files as well.
     systemctl(&["enable", SERVICE])?;
     let link = Path::new(UNIT_FOLDER).join("multi-user.target.wants").join(SERVICE);
@@ -108,6 +179,19 @@ WantedBy=multi-user.target
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_run_takes_the_last_command_line_and_leaves_the_stop_out() {
+        let program = fs::canonicalize("/bin/sh").unwrap();
+        let definition = format!(
+            "[Service]\nEnvironmentFile=-/etc/default/%N\nExecStart=/bin/false\n# a drop-in\nExecStart=\nExecStart=/bin/sh \\\n  server \\\n\t'--token' \\\n\n\
+             [Unit]\nConditionPathExists=!/etc/{STOPPED}\n"
+        );
+        let text = as_one_run("k3s.service", &definition, &program, &["--path=/a b%".to_owned()]).unwrap();
+        assert!(text.ends_with("ExecStart=\nExecStart=/bin/sh  server  '--token' \"--path=/a b%%\"\n"), "{text}");
+        assert!(!text.contains("Condition") && text.contains("/etc/default/k3s\n"), "{text}");
+        assert_eq!(as_one_run("k3s.service", &definition, Path::new("/usr/bin/k3s"), &[]), None);
+    }
 
     #[test]
     fn a_unit_between_two_crashes_is_not_running() {

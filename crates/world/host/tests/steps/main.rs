@@ -89,6 +89,26 @@ impl System for Played {
         self.note(format!("restart {content}"))
     }
 
+    fn stop_unit(&self, _: &str) -> Result<(), Error> {
+        unreachable!("that takes a real node")
+    }
+
+    fn release_unit(&self, _: &str) -> Result<(), Error> {
+        unreachable!("that takes a real node")
+    }
+
+    fn run_unit_once(&self, _: &str, _: &Path, _: &[String], _: Duration) -> Result<(), Error> {
+        unreachable!("that takes a real node")
+    }
+
+    fn end_program(&self, _: &str, _: u16) -> Result<(), Error> {
+        unreachable!("that takes a real node")
+    }
+
+    fn run_in_image(&self, _: &str, _: &refit_host::Contained<'_>, _: Duration) -> Result<(), Error> {
+        unreachable!("that takes a real node")
+    }
+
     fn unit_status(&self, _: &str) -> Result<UnitStatus, Error> {
         Ok(self.unit.borrow().clone())
     }

@@ -1,4 +1,4 @@
-//! A pause that is kept on a host, for when the API is down.
+//! A pause that is kept on a host, where it outlasts an outage of the API and a restore.
 
 use refit_model::host::HostError;
 

@@ -24,6 +24,7 @@ mod stage;
 #[cfg(target_os = "linux")]
 mod tests;
 mod trial;
+mod unit;
 mod visit;
 
 use std::{

@@ -6,14 +6,21 @@ use refit_model::{
 };
 use serde::Deserialize;
 
-use super::{link::Link, script::Script};
+use super::{link::Link, script::Script, unit};
 
 const MAX_FACTS_MIB: usize = 16;
 
 pub async fn run(link: &Link, state_dir: &str, probe: &Probe) -> Result<HostFacts, HostError> {
-    let Probe { programs, services, manifests, files, folders } = probe;
-    let kinds =
-        [("program", programs), ("service", services), ("manifest", manifests), ("file", files), ("folder", folders)];
+    let Probe { programs, services, manifests, files, folders, units, versions } = probe;
+    let kinds = [
+        ("program", programs),
+        ("service", services),
+        ("manifest", manifests),
+        ("file", files),
+        ("folder", folders),
+        ("unit", units),
+        ("version", versions),
+    ];
     let questions = kinds.into_iter().flat_map(|(kind, subjects)| subjects.iter().flat_map(move |it| [kind, it]));
     let body = concat!(include_str!("scripts/services.sh"), include_str!("scripts/probe.sh"));
     let script = Script::new(body, [state_dir].into_iter().chain(questions))?;
@@ -52,6 +59,15 @@ fn parse(output: &str) -> Result<HostFacts, String> {
             }
             ["folder", path, names, rest @ ..] => {
                 facts.folders.insert((*path).to_owned(), names.split_terminator('/').map(str::to_owned).collect());
+                rest
+            }
+            ["unit", name, shown, variables, rest @ ..] => {
+                facts.units.extend(unit::parse(shown, variables).map(|unit| ((*name).to_owned(), unit)));
+                rest
+            }
+            ["version", name, said, rest @ ..] => {
+                let version = said.split_whitespace().find_map(|word| word.parse().ok());
+                facts.versions.extend(version.map(|version| ((*name).to_owned(), version)));
                 rest
             }
             ["snapshots", table, rest @ ..] => {
@@ -134,7 +150,13 @@ fn static_pod(manifest: &str) -> Result<StaticPod, String> {
     let container = spec.containers.into_iter().next().ok_or("it has no container")?;
     let words = container.command.iter().chain(&container.args).flatten();
     let flags = words.filter_map(|word| word.strip_prefix("--")?.split_once('='));
+    let on_host = |mount: &Mount| {
+        let volume = spec.volumes.iter().flatten().find(|volume| volume.name == mount.name)?;
+        let below = mount.sub_path.as_ref().map(|path| format!("/{path}")).unwrap_or_default();
+        Some((mount.mount_path.clone(), format!("{}{below}", volume.host_path.as_ref()?.path)))
+    };
     Ok(StaticPod {
+        mounts: container.volume_mounts.iter().flatten().filter_map(on_host).collect(),
         flags: flags.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
         image: container.image,
     })
@@ -148,10 +170,33 @@ struct Pod {
 #[derive(Deserialize)]
 struct PodSpec {
     containers: Vec<Container>,
+    volumes: Option<Vec<Volume>>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Volume {
+    name: String,
+    host_path: Option<HostPath>,
+}
+
+#[derive(Deserialize)]
+struct HostPath {
+    path: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Mount {
+    name: String,
+    mount_path: String,
+    sub_path: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Container {
+    volume_mounts: Option<Vec<Mount>>,
     image: String,
     command: Option<Vec<String>>,
     args: Option<Vec<String>>,

@@ -8,7 +8,7 @@ use super::Client;
 
 impl Etcd for Client {
     async fn status(&self, endpoint: &EtcdEndpoint) -> Result<MemberStatus, String> {
-        self.read(|world| world.etcd_member(&endpoint.host)).await
+        self.read(|world| world.etcd_at(endpoint)).await
     }
 
     async fn snapshot(&self, endpoint: &EtcdEndpoint) -> Result<SnapshotStream, String> {

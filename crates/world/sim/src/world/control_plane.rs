@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use refit_model::{
     Snapshot, Version,
-    etcd::{Member, MemberStatus},
+    etcd::{EtcdEndpoint, EtcdView, Member, MemberStatus},
     snapshot::ApiServer,
 };
 
@@ -15,6 +15,8 @@ pub struct ControlPlane {
     servers: BTreeMap<String, Server>,
     /// Dead ones included, which count towards the quorum that is needed.
     members: Vec<Member>,
+    /// By address. Nothing that happens to a node changes them.
+    external: EtcdView,
 }
 
 /// One node's static pods. Outages may overlap, so each pod counts those under way.
@@ -41,7 +43,12 @@ pub enum StaticPods {
 impl ControlPlane {
     /// A server that does not answer stays down unless it `recovers`, and is then at the `assumed` version.
     pub fn new(snapshot: &Snapshot, assumed: impl Fn(&str) -> Version, recovers: impl Fn(&str) -> bool) -> Self {
-        let etcd = snapshot.etcd.clone().unwrap_or_default();
+        let (etcd, external) = snapshot
+            .etcd
+            .iter()
+            .flat_map(|etcd| etcd.0.clone())
+            .partition(|(name, _)| snapshot.nodes.contains_key(name));
+        let (etcd, external) = (EtcdView(etcd), EtcdView(external));
         let witness = etcd.answers().map(|(_, status)| status).next();
         let mut members = witness.map(|status| status.members.clone()).unwrap_or_default();
         let mut servers = BTreeMap::new();
@@ -56,15 +63,16 @@ impl ControlPlane {
                 leader: None,
                 revision: 0,
                 db_bytes: 0,
+                db_bytes_in_use: None,
                 read_error: None,
                 alarms: Vec::new(),
                 members: Vec::new(),
             });
-            if witness.is_none() && node.runs_etcd() {
-                members.push(Member { id: member.id, name: host.clone(), learner: false });
+            let (has_api, has_etcd) = (node.runs_api_server(), node.runs_etcd() && external.0.is_empty());
+            if witness.is_none() && has_etcd {
+                members.push(Member { id: member.id, name: host.clone(), ..Member::default() });
             }
             let outages = |is_up: bool| u32::from(!is_up && !recovers(host));
-            let (has_api, has_etcd) = (node.runs_api_server(), node.runs_etcd());
             let told = if has_api { api.map(|api| &api.version) } else { node.kubelet.as_ref() };
             let server = Server {
                 version: told.cloned().unwrap_or_else(|| assumed(host)),
@@ -77,7 +85,7 @@ impl ControlPlane {
             };
             servers.insert(host.clone(), server);
         }
-        Self { servers, members }
+        Self { servers, members, external }
     }
 
     /// `None` without a quorum.
@@ -105,7 +113,17 @@ impl World {
         Ok(ApiServer { version: server.version.clone(), ready })
     }
 
+    pub fn etcd_at(&self, endpoint: &EtcdEndpoint) -> Result<MemberStatus, String> {
+        self.etcd_member(
+            if self.control_plane.external.0.is_empty() { endpoint.host.clone() } else { endpoint.authority() }
+                .as_str(),
+        )
+    }
+
     pub fn etcd_member(&self, host: &str) -> Result<MemberStatus, String> {
+        if let Some(answer) = self.control_plane.external.0.get(host) {
+            return answer.clone();
+        }
         let server = self.control_plane.servers.get(host).filter(|server| server.serves_etcd()).ok_or(API_DOWN)?;
         let (leader, members) = (self.control_plane.leader(), self.control_plane.members.clone());
         let read_error = leader.is_none().then(|| "etcdserver: no leader".to_owned());

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use refit_host::{Error, Packages, Repository, Snapshots, System, UnitStatus, Wanted};
+use refit_host::{Contained, Error, Packages, Repository, Snapshots, System, UnitStatus, Wanted};
 use refit_model::{Version, step::Crictl};
 
 use super::{World, kubelet};
@@ -90,6 +90,26 @@ impl System for SimulatedSystem<'_> {
         Ok(())
     }
 
+    fn stop_unit(&self, _: &str) -> Result<(), Error> {
+        Err(no_restore())
+    }
+
+    fn release_unit(&self, _: &str) -> Result<(), Error> {
+        Err(no_restore())
+    }
+
+    fn run_unit_once(&self, _: &str, _: &Path, _: &[String], _: Duration) -> Result<(), Error> {
+        Err(no_restore())
+    }
+
+    fn end_program(&self, _: &str, _: u16) -> Result<(), Error> {
+        Err(no_restore())
+    }
+
+    fn run_in_image(&self, _: &str, _: &Contained<'_>, _: Duration) -> Result<(), Error> {
+        Err(no_restore())
+    }
+
     fn unit_status(&self, unit: &str) -> Result<UnitStatus, Error> {
         let world = self.world.borrow();
         Ok(world.unit(self.host, world.unit_name(self.host, unit)))
@@ -122,6 +142,10 @@ impl System for SimulatedSystem<'_> {
         }
         Err(Error::Program { program: "systemctl".to_owned(), failure: "found no refit-step.service".to_owned() })
     }
+}
+
+fn no_restore() -> Error {
+    Error::Runtime("the simulator has no data, and so restores none".to_owned())
 }
 
 /// One repository serves every version.

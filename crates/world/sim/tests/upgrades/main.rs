@@ -9,4 +9,5 @@ mod failures;
 mod interruptions;
 mod power;
 mod rancher;
+mod rollbacks;
 mod scenario;

@@ -1,10 +1,11 @@
 //! The real journal and file code, with the power lost at every operation on the disk.
 
 mod snapshots;
+mod way_back;
 
 use std::{cell::Cell, collections::BTreeMap, path::Path, time::Duration};
 
-use refit_host::{Attributes, Disk, Error, Host, Packages, Repository, System, UnitStatus, Wanted};
+use refit_host::{Attributes, Contained, Disk, Error, Host, Packages, Repository, System, UnitStatus, Wanted};
 use refit_model::{
     Digest, Version,
     journal::{Entry, StepState},
@@ -59,6 +60,26 @@ impl System for Machine {
     fn restart_unit(&self, _: &str) -> Result<(), Error> {
         self.restarts.set(self.restarts.get() + 1);
         Ok(())
+    }
+
+    fn stop_unit(&self, _: &str) -> Result<(), Error> {
+        unreachable!("the step restores nothing")
+    }
+
+    fn release_unit(&self, _: &str) -> Result<(), Error> {
+        unreachable!("the step restores nothing")
+    }
+
+    fn run_unit_once(&self, _: &str, _: &Path, _: &[String], _: Duration) -> Result<(), Error> {
+        unreachable!("the step restores nothing")
+    }
+
+    fn end_program(&self, _: &str, _: u16) -> Result<(), Error> {
+        unreachable!("the step restores nothing")
+    }
+
+    fn run_in_image(&self, _: &str, _: &Contained<'_>, _: Duration) -> Result<(), Error> {
+        unreachable!("the step restores nothing")
     }
 
     fn unit_status(&self, _: &str) -> Result<UnitStatus, Error> {

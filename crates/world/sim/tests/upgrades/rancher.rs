@@ -16,7 +16,7 @@ use crate::{
     scenario::{COMPLETED, Scenario},
 };
 
-fn scenario(target: &str, roles: &[&[&str]]) -> Scenario {
+pub fn scenario(target: &str, roles: &[&[&str]]) -> Scenario {
     let target: Version = target.parse().unwrap();
     Scenario { origin: sample::cluster_of(target.flavor(), roles, 2), hops: vec![target], ..Scenario::new(0, 0) }
 }
@@ -71,7 +71,7 @@ fn a_server_that_will_not_start_reverts_from_a_patch_and_not_from_a_minor() {
 
 #[test]
 fn a_server_is_not_done_while_a_static_pod_or_its_etcd_stays_behind() {
-    for (defect, reason) in [(Defect::StaticPodsStay, "does not run v1.34.3"), (Defect::EtcdStays, "before v3.6.6")] {
+    for (defect, reason) in [(Defect::StaticPodsStay, "does not run v1.34.3"), (Defect::EtcdStays, "not v3.6.6")] {
         let scenario = scenario("v1.34.3+rke2r1", &[&[API, ETCD]]);
         let mut run = scenario.begin(0, &defect);
         run.simulation.set_defect("cp-1", Some(defect));

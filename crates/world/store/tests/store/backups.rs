@@ -4,7 +4,7 @@ use futures::{FutureExt, StreamExt, channel::oneshot, stream};
 use refit_engine::world::{SnapshotStream, Store};
 use refit_lab::{Run, tools, wait_until};
 use refit_model::backup::{BackupInfo, ClusterIdentity};
-use refit_store::{Folder, remembered, verify};
+use refit_store::{Backups, Location, remembered};
 
 use crate::site::*;
 
@@ -104,7 +104,8 @@ async fn bad_input_leaves_only_the_older_backup() {
 async fn a_failed_write_leaves_only_the_older_backup() {
     const SITE: &str = "REFIT_TEST_FULL_DESTINATION";
     if let Some(destination) = env::var_os(SITE) {
-        let store = Folder::open(destination.as_ref(), &cluster(), 1, destination.as_ref()).unwrap();
+        let store =
+            Backups::open(Location::parse(destination.as_ref()).unwrap(), &cluster(), 1, destination.as_ref()).unwrap();
         let never_ending = stream_of(&[0; 100_000]).chain(stream::pending()).boxed_local();
         return println!("{}", store.keep(info(1), never_ending, vec![]).await.unwrap_err());
     }
@@ -148,7 +149,8 @@ async fn a_killed_runs_leftover_goes_and_a_running_backup_stays() {
 #[test]
 fn a_file_as_destination_is_refused_on_opening() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let error = Folder::open(file.path(), &cluster(), 1, file.path()).unwrap_err().to_string();
+    let error =
+        Backups::open(Location::parse(file.path()).unwrap(), &cluster(), 1, file.path()).unwrap_err().to_string();
     assert!(error.contains("refit needs a folder"), "{error}");
 }
 

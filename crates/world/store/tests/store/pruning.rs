@@ -58,3 +58,18 @@ async fn an_unreadable_record_stops_all_pruning() {
     assert!(error.starts_with("no backup was removed") && error.contains("use a newer refit"), "{error}");
     assert_eq!(site.folders(), names);
 }
+
+#[tokio::test]
+async fn the_last_way_back_from_a_restore_and_from_a_new_etcd_stays() {
+    let site = Site::new();
+    let store = site.open(1);
+    for (second, label) in
+        (0..).zip(["before-etcd-v3.4.16", "before-etcd-v3.5.16", "before-restore", "manual", "manual"])
+    {
+        let info = refit_model::backup::BackupInfo { label: label.to_owned(), ..crate::site::info(second) };
+        store.keep(info, crate::site::stream_of(&crate::site::SNAPSHOT), Vec::new()).await.unwrap();
+    }
+    store.prune().await.unwrap();
+    let labels: Vec<_> = site.folders().iter().map(|name| name.split_once('-').unwrap().1.to_owned()).collect();
+    assert_eq!(labels, ["before-etcd-v3.5.16", "before-restore", "manual"]);
+}

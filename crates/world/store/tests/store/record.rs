@@ -2,7 +2,7 @@ use std::fs;
 
 use refit_engine::world::Store;
 use refit_model::backup::Record;
-use refit_store::{Folder, RunLock, remembered};
+use refit_store::{Backups, Location, RunLock, remembered};
 
 use crate::site::*;
 
@@ -14,7 +14,8 @@ async fn a_saved_record_is_found_from_either_place_alone() {
     save(&site.open(1), &saved).await;
     assert_eq!(names_in(&site.open(1).path_of("")), ["record.json"]);
 
-    let shared = Folder::open(&site.destination(), &cluster(), 1, &other_machine.state()).unwrap();
+    let shared =
+        Backups::open(Location::parse(&site.destination()).unwrap(), &cluster(), 1, &other_machine.state()).unwrap();
     assert_eq!(shared.load_record().await.unwrap().as_ref(), Some(&saved));
     fs::remove_dir_all(site.destination()).unwrap();
     assert_eq!(site.open(1).load_record().await.unwrap().as_ref(), Some(&saved));
@@ -28,7 +29,11 @@ async fn of_two_records_the_later_upgrade_wins() {
     save(&site.open(1), &record(0, &[])).await;
     for (second, destination, state) in [(1, other.destination(), site.state()), (2, site.destination(), other.state())]
     {
-        save(&Folder::open(&destination, &cluster(), 1, &state).unwrap(), &record(second, &[])).await;
+        save(
+            &Backups::open(Location::parse(&destination).unwrap(), &cluster(), 1, &state).unwrap(),
+            &record(second, &[]),
+        )
+        .await;
         assert_eq!(site.open(1).load_record().await, Ok(Some(record(second, &[]))));
     }
 }
@@ -38,7 +43,11 @@ async fn a_record_that_has_changed_since_it_was_read_is_not_replaced() {
     let (site, other_machine) = (Site::new(), Site::new());
     let (first, second) = (record(0, &[]), record(0, &["pinned"]));
     save(&site.open(1), &first).await;
-    save(&Folder::open(&site.destination(), &cluster(), 1, &other_machine.state()).unwrap(), &second).await;
+    save(
+        &Backups::open(Location::parse(&site.destination()).unwrap(), &cluster(), 1, &other_machine.state()).unwrap(),
+        &second,
+    )
+    .await;
     for read in [None, Some(&first)] {
         assert_eq!(site.open(1).save_record(&record(0, &["late"]), read).await, Ok(false));
     }

@@ -19,7 +19,7 @@ use refit_model::{
     backup::{BackupInfo, ClusterIdentity, Record},
     goal::Goal,
 };
-use refit_store::Folder;
+use refit_store::{Backups, Identities, Location, StoreError, Verified};
 use tempfile::TempDir;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -54,12 +54,12 @@ impl Site {
         self.0.path().join("state")
     }
 
-    pub fn open(&self, keep: usize) -> Folder {
+    pub fn open(&self, keep: usize) -> Backups {
         self.open_as(&cluster(), keep)
     }
 
-    pub fn open_as(&self, cluster: &ClusterIdentity, keep: usize) -> Folder {
-        Folder::open(&self.destination(), cluster, keep, &self.state()).unwrap()
+    pub fn open_as(&self, cluster: &ClusterIdentity, keep: usize) -> Backups {
+        Backups::open(Location::Disk(self.destination()), cluster, keep, &self.state()).unwrap()
     }
 
     /// The folders in the cluster's folder, hidden ones too.
@@ -98,11 +98,19 @@ pub fn info(second: i64) -> BackupInfo {
 pub fn record(second: i64, pinned: &[&str]) -> Record {
     let goal = Goal::new(Version::new(1, 33, 4), vec![], vec![], Timestamp::from_second(second).unwrap());
     let pinned = pinned.iter().map(|&name| name.to_owned()).collect();
-    Record { format: Format, cluster: cluster(), goal, completed: false, hosts: BTreeMap::new(), pinned }
+    Record {
+        format: Format,
+        cluster: cluster(),
+        goal,
+        completed: false,
+        hosts: BTreeMap::new(),
+        pinned,
+        way_back: None,
+    }
 }
 
 /// Saves it over whatever is there.
-pub async fn save(store: &Folder, record: &Record) {
+pub async fn save(store: &Backups, record: &Record) {
     let stored = store.load_record().await.unwrap();
     assert_eq!(store.save_record(record, stored.as_ref()).await, Ok(true));
 }
@@ -119,6 +127,11 @@ pub fn archive() -> Vec<u8> {
 }
 
 /// Takes a sound backup and returns its name.
-pub async fn back_up(store: &Folder, second: i64) -> String {
+pub async fn back_up(store: &Backups, second: i64) -> String {
     store.keep(info(second), stream_of(&SNAPSHOT), vec![("cp-1".into(), archive())]).await.unwrap().name
+}
+
+pub fn verify(path: &Path) -> Result<Verified, StoreError> {
+    let state = TempDir::new().unwrap();
+    refit_store::open(&Location::Disk(path.to_owned()), &Identities::default(), state.path()).map(|it| it.verified)
 }

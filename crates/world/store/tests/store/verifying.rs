@@ -2,7 +2,6 @@ use std::{fs, path::Path};
 
 use refit_engine::world::Store;
 use refit_model::backup::{BackupInfo, DatastoreKind};
-use refit_store::verify;
 
 use crate::site::*;
 

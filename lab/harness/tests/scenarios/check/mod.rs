@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use refit_lab::{JumpHost, Lab, NEW, Run, Scenario, Shape, Workload, script, wait_until};
+use refit_lab::{JumpHost, Lab, NEW, Run, Scenario, Shape, Workload, wait_until};
 use serde_json::{Value, json};
 
 use crate::footprint::Footprint;
@@ -181,7 +181,7 @@ fn faults_are_found_and_mended(checker: &Checker) -> Result<()> {
 
 fn an_older_etcd_is_refused(checker: &Checker) -> Result<()> {
     let (scenario, lab) = (checker.scenario, &checker.scenario.lab);
-    let (cp1, old) = (lab.node("cp1")?, PathBuf::from(script("old-etcd.sh")?.arg("3.3.11").text()?));
+    let (cp1, old) = (lab.node("cp1")?, refit_lab::programs("etcd=3.3.11", &["etcd", "etcdctl"])?);
     let config = lab.kubectl(&["get", "--namespace=kube-system", "configmap/kubeadm-config", "--output=yaml"])?;
     lab.kubectl(&["delete", "--namespace=kube-system", "configmap/kubeadm-config"])?;
     lab.create(&config.replace("3.5.16-0", "3.2.21"))?;

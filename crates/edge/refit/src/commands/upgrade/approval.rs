@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use refit_diagnose::ETCD_DOWNGRADE;
 use refit_engine::{closed_gate, world::ReadError};
 use refit_model::{Flavor, finding::Finding};
@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     cli::{Output, UpgradeArgs},
+    commands::operation::confirm,
     live::Live,
     view::{
         self,
@@ -63,9 +64,6 @@ pub async fn obtain(
     if args.dry_run || args.yes {
         return Ok(Some(ready));
     }
-    if !may_ask {
-        bail!("there is no terminal to ask on, and nothing was changed; give --yes to go ahead, or --dry-run");
-    }
     summary.outcome = Ending::Declined;
     Ok(confirm(&format!("Upgrade the cluster {}?", summary.cluster.name)).await?.then_some(ready))
 }
@@ -90,11 +88,4 @@ async fn preview(live: &Live, ready: &Ready) -> Vec<Diff> {
             Vec::new()
         }
     }
-}
-
-async fn confirm(question: &str) -> Result<bool> {
-    view::prompt(&format!("{question} [y/N] "));
-    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await?;
-    let answer = answer.context("cannot read the answer")?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -38,7 +38,7 @@ pub async fn fetch(live: &Live, source: &Source, version: &Version, survey: &Sur
     let (wanted, flavor) = (wanted(live, survey)?, version.flavor());
     // Then the hosts get everything themselves, and this machine needs no internet.
     let is_optional = wanted.programs.is_empty() && wanted.archives.is_empty() && source.is_upstream();
-    let nothing = || Release { version: version.clone(), artifacts: Vec::new(), etcd: None, images: Vec::new() };
+    let nothing = || Release::without_artifacts(version.clone());
     if is_optional && flavor == Flavor::Kubernetes {
         return Ok(nothing());
     }

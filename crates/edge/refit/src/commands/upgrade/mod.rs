@@ -21,6 +21,7 @@ use crate::{
     exit::Exit,
     hooks,
     live::Live,
+    safeguards::Safeguards,
     signals::Signals,
     view::{
         self,
@@ -46,10 +47,16 @@ pub async fn go_on(live: &Live, goal: &Goal, call: Call<'_>, signals: &mut Signa
     upgrade(live, &*call.settings.continuation(goal.target())?, Failures::Leave, call, signals).await
 }
 
-/// For `abort`, when no engine is running. Nothing starts any more, so it needs neither checks nor artifacts.
-pub async fn wind_down(live: &Live, goal: Goal, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
-    let (args, session) = (call.settings.continuation(goal.target())?, Session::open(live)?);
-    hooks::warn_of_missing(&goal, &args);
+/// For `abort`, and for going on with a rollback, when no engine is running. Neither needs checks or artifacts.
+pub async fn run_unchecked(
+    live: &Live,
+    goal: Goal,
+    aborts: bool,
+    call: Call<'_>,
+    signals: &mut Signals,
+) -> Result<Exit> {
+    let (args, session) = (call.settings.continuation(goal.target())?, Session::open(live).await?);
+    Safeguards::given(&args.hooks, &args.reach, &args.policy).hold_against(&goal, !aborts)?;
     let setup = Setup {
         holder: session.holder(),
         cluster: live.cluster.identity(),
@@ -58,7 +65,7 @@ pub async fn wind_down(live: &Live, goal: Goal, call: Call<'_>, signals: &mut Si
         policy: args.policy.policy(),
         retry: Vec::new(),
         sources: Vec::new(),
-        hooks: hooks::of(&args, call.cluster),
+        hooks: hooks::of(&args.hooks, call.cluster),
     };
     let mut summary = Summary::new(live.cluster.identity(), false);
     let exit = session.run(setup, &mut summary, signals).await;
@@ -81,10 +88,10 @@ async fn upgrade(
     let exit = match ready {
         Some(ready) if args.dry_run => dry_run::run(*ready, &mut summary, signals).await?,
         Some(ready) => {
-            let session = Session::open(live)?;
+            let session = Session::open(live).await?;
             call.settings.remember(&summary.cluster)?;
             let setup = Setup {
-                hooks: hooks::of(args, call.cluster),
+                hooks: hooks::of(&args.hooks, call.cluster),
                 ..ready.setup(summary.cluster.clone(), session.holder())
             };
             // The survey of a large cluster is worth freeing.

@@ -23,9 +23,9 @@ use refit_model::{
 use super::{Failures, artifacts, foresight::Foresight, survey::Survey};
 use crate::{
     cli::UpgradeArgs,
-    hooks,
     live::Live,
     rehearsal::Rehearser,
+    safeguards::Safeguards,
     view::{self, plan::Plan, summary::Ending},
 };
 
@@ -52,7 +52,7 @@ pub async fn prepare(
 ) -> Result<(Vec<Finding>, Prepared)> {
     let (policy, request) = (args.policy.policy(), args.target.request());
     let unfinished = survey.version.as_ref().filter(|version| !version.is_over()).map(|version| &version.goal);
-    let resumed = unfinished.filter(|goal| request.admits(goal.target()));
+    let resumed = unfinished.filter(|goal| goal.undoes.is_none() && request.admits(goal.target()));
 
     if let (Some(other), None) = (unfinished, resumed) {
         return Ok((Vec::new(), Prepared::No(Ending::AnotherUnderWay { target: other.target().clone() })));
@@ -107,19 +107,16 @@ pub async fn prepare(
         return Ok((findings, Prepared::No(Ending::Blocked)));
     }
 
+    let safeguards = Safeguards::given(&args.hooks, &args.reach, &args.policy);
     let goal = match resumed {
         Some(goal) => {
             goal.hops.last().map_or(Ok(()), |frozen| artifacts::ensure_unchanged(frozen, &release))?;
-            hooks::warn_of_missing(goal, args);
+            safeguards.hold_against(goal, live.is_some() && !args.dry_run)?;
             Goal { hops: vec![release], waivers, ..goal.clone() }
         }
         None => {
             let from = distribution.control_plane_version(snapshot).context("no API server told its version")?;
-            Goal {
-                choices,
-                safeguards: hooks::safeguards(args),
-                ..Goal::new(from, vec![release], waivers, Timestamp::now())
-            }
+            Goal { choices, safeguards: safeguards.0, ..Goal::new(from, vec![release], waivers, Timestamp::now()) }
         }
     };
     let rollouts = distribution.rollouts(&goal, snapshot, &policy)?;

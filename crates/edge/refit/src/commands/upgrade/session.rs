@@ -28,8 +28,8 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn open(live: &'a Live) -> Result<Self> {
-        live.store.ensure_writable()?;
+    pub async fn open(live: &'a Live) -> Result<Self> {
+        live.store.ensure_writable().await.map_err(anyhow::Error::msg)?;
         Ok(Self { live, lock: RunLock::acquire(&places::state()?, &live.cluster.identity())? })
     }
 

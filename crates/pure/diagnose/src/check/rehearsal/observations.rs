@@ -98,7 +98,11 @@ impl Source {
             Self::Downloads => return on_hosts(|host| failure(&host.downloads)),
             Self::Etcd => {
                 let members = snapshot.etcd.iter().flat_map(|etcd| &etcd.0);
-                return members.map(|(host, it)| (Some(&**host), it.as_ref().err().map(String::as_str))).collect();
+                let external =
+                    |name| (!snapshot.nodes.contains_key(name)).then_some("the quota of an external etcd is not known");
+                return members
+                    .map(|(name, it)| (Some(&**name), it.as_ref().err().map(String::as_str).or(external(name))))
+                    .collect();
             }
             Self::Regeneration => return on_hosts(|host| failure(&host.regenerated)),
             Self::Artifacts => failure(&seen.artifacts),

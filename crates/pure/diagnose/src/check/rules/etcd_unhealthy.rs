@@ -21,8 +21,11 @@ fn check(context: &Context<'_>) -> Vec<Report> {
         etcd.problems().into_iter().map(|problem| Report::blocker(cluster(), problem)).collect()
     } else {
         // A host that cannot be reached has a finding of its own.
-        let reached = sick.into_iter().filter(|(host, _)| context.snapshot.host(host).is_some());
-        reached.map(|(host, problem)| Report::blocker(node(host), problem)).collect()
+        let reports = sick.into_iter().filter_map(|(name, problem)| match context.snapshot.nodes.contains_key(name) {
+            true => context.snapshot.host(name).map(|_| Report::blocker(node(name), problem)),
+            false => Some(Report::blocker(cluster(), problem)),
+        });
+        reports.collect()
     };
     reports.into_iter().map(|report| report.command("look at every member", ["refit", "etcd", "status"])).collect()
 }

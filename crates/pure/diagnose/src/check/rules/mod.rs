@@ -2,6 +2,7 @@
 
 mod api_server_unhealthy;
 mod budget_used_up;
+mod cluster_on_hold;
 mod datastore_external;
 mod disk_too_small;
 mod etcd_downgrade;
@@ -53,6 +54,7 @@ pub const RULES: &[Rule] = &[
     etcd_downgrade::RULE,
     etcd_skips_minor::RULE,
     etcd_needs_stop::RULE,
+    cluster_on_hold::RULE,
     datastore_external::RULE,
     budget_used_up::RULE,
     pod_blocks_drain::RULE,

@@ -20,7 +20,9 @@ pub(super) static CAUSE: Cause = Cause {
         "etcdserver: no space",
     ],
     remedies: &[
-        say("defragment each member in turn with `etcdctl defrag`, then clear the alarm with `etcdctl alarm disarm`"),
+        say(
+            "defragment each member in turn and clear the alarm, with `refit etcd defrag` or with etcdctl's `defrag` and `alarm disarm`",
+        ),
         say("if the data itself is that large, delete what fills it, or raise --quota-backend-bytes"),
     ],
     ..BLANK

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints a host's facts as NUL-terminated fields, and writes nothing. Follows services.sh.
-# Usage: probe.sh STATE_DIR [program NAME | service NAME | manifest PATH | file PATH | folder PATH]...
+# Usage: probe.sh STATE_DIR [program|service|unit|version NAME | manifest|file|folder PATH]...
 set -u
 export LC_ALL=C
 PATH=$PATH:/usr/local/bin:/usr/local/sbin:/opt/bin:/usr/sbin:/sbin
@@ -84,6 +84,29 @@ program_record() {
   fields program "$1" "$path" "$(owner "$path")"
 }
 
+# A script is not run: one that wraps a container might start it.
+version_record() {
+  path=$(started_by_unit "$1" || on_path "$1") && head -c 4 "$path" | grep -aq ELF || return 0
+  # Without these an old etcd refuses to run on Arm, and an old etcdctl has other commands.
+  set -- "$1" env -i ETCD_UNSUPPORTED_ARCH="$(uname -m | sed s/aarch64/arm64/)" ETCDCTL_API=3 "$path"
+  fields version "$1" "$(shift && { "$@" --version || "$@" version; } 2>/dev/null)"
+}
+
+# Its properties as systemd shows them, and the files that set its variables. Both may be secret.
+unit_record() {
+  if [ "$init" = openrc ]; then
+    [ -f "/etc/init.d/$1" ] || return 0
+    shown="ExecStart=argv[]=$(sed -n '/^[[:space:]]*command_args=/,/"[[:space:]]*$/p' "/etc/init.d/$1" | tr '\n' ' ')"
+    fields unit "$1" "$shown" "$(cat /etc/rancher/*/"$1.env" 2>/dev/null)"
+    return
+  fi
+  shown=$(systemctl show -p ExecStart,Environment,EnvironmentFiles,User,WorkingDirectory -- "$1" 2>/dev/null)
+  fields unit "$1" "$shown" "$(
+    printf '%s\n' "$shown" | sed -n 's/^EnvironmentFiles\{0,1\}=\(.*\) (ignore_errors=.*/\1/p' |
+      while read -r file; do cat "$file" 2>/dev/null && echo; done
+  )"
+}
+
 immutable_record() {
   if [ -e /run/ostree-booted ]; then
     fields immutable rpm-ostree
@@ -131,6 +154,8 @@ while [ $# -ge 2 ]; do
   case $1 in
     program) program_record "$2" ;;
     service) if [ "$init" = openrc ]; then openrc_services "$2"; else systemd_services "$2"; fi ;;
+    unit) unit_record "$2" ;;
+    version) version_record "$2" ;;
     folder) folder_record "$2" ;;
     manifest) file_record manifest "$2" ;;
     file) small_file_record "$2" ;;

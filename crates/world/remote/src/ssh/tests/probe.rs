@@ -10,9 +10,10 @@ spec:
   - command: [etcd, --name=a, '--initial-cluster=a=https://a:2380']
     args: [--v=2, 7]
     image: registry.k8s.io/etcd:3.6.4-0
+    volumeMounts: [{name: data, mountPath: /data, subPath: a}, {name: scratch, mountPath: /tmp}]
   volumes:
-  - hostPath: {path: /var/lib/etcd}
-  - emptyDir: {}
+  - {name: data, hostPath: {path: /var/lib/etcd}}
+  - {name: scratch, emptyDir: {}}
 ";
 
 fn programs(names: &[&str]) -> Probe {
@@ -36,6 +37,7 @@ async fn a_probe_tells_the_facts_and_leaves_nothing() {
     let pod = StaticPod {
         image: "registry.k8s.io/etcd:3.6.4-0".into(),
         flags: flags.map(|(name, value)| (name.into(), value.into())).into(),
+        mounts: [("/data".into(), "/var/lib/etcd/a".into())].into(),
     };
     assert_eq!(facts.manifests, [(manifest, pod)].into());
     assert!(!Path::new(&server.path("state")).exists());

@@ -28,7 +28,10 @@ fn check(scene: &Scene<'_>) -> Vec<Report> {
             _ => return None,
         };
         let summary = format!("etcd on {host} holds {} of its {}", size(member.db_bytes), size(quota));
-        Some(Report::graded(severity, node(host), summary).remedy("defragment it, or raise --quota-backend-bytes"))
+        Some(
+            Report::graded(severity, node(host), summary)
+                .remedy("run `refit etcd defrag`, or raise --quota-backend-bytes"),
+        )
     });
     reports.collect()
 }

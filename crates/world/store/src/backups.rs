@@ -1,9 +1,9 @@
-//! The store in a folder. Disk work runs on blocking threads, since the engine shares this one.
+//! One cluster's backups and record. Work on them runs on blocking threads, since the engine shares this one.
 
 use std::{
     collections::BTreeSet,
     iter,
-    path::{self, Path, PathBuf},
+    path::{Path, PathBuf},
     pin::pin,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -14,24 +14,27 @@ use refit_engine::{
     Incoming,
     world::{SnapshotStream, Store},
 };
-use refit_model::backup::{Backup, BackupInfo, ClusterIdentity, DatastoreKind, Record};
+use refit_model::{
+    backup::{Backup, BackupInfo, ClusterIdentity, DatastoreKind, Record},
+    holdings::Holdings,
+};
 use tokio::sync::mpsc;
 
 use crate::{
-    Manifest, StoreError, disk,
-    error::doing,
-    layout,
+    Location, Manifest, Recipients, StoreError,
+    layout::{self, RECORD},
     partial::{self, Partial, Sealed},
-    prune, record,
+    prune, record, verify,
 };
 
 /// etcd sends 32 KiB at a time, so this holds 4 MiB.
 const CHUNKS_IN_FLIGHT: usize = 128;
 
 #[derive(Debug)]
-pub struct Folder {
+pub struct Backups {
     place: Arc<Place>,
     keep: usize,
+    recipients: Recipients,
     /// The backup just taken, which pruning spares even if a clock that was set back makes it look the oldest.
     latest: Mutex<Option<String>>,
     /// Held through a save, also one whose caller has gone, so that an older record never lands on a newer one.
@@ -41,50 +44,96 @@ pub struct Folder {
 #[derive(Debug)]
 struct Place {
     cluster: ClusterIdentity,
-    destination: PathBuf,
-    cluster_folder: PathBuf,
+    destination: Location,
+    cluster_folder: Location,
     state_dir: PathBuf,
 }
 
-impl Folder {
+impl Backups {
     /// Creates nothing. The destination may be a mount point: it is never renamed, removed or given another mode.
     pub fn open(
-        destination: &Path,
+        destination: Location,
         cluster: &ClusterIdentity,
         keep: usize,
         state_dir: &Path,
     ) -> Result<Self, StoreError> {
-        // It is remembered for runs in other working directories.
-        let destination = path::absolute(destination).map_err(doing("finding the backup folder", destination))?;
         let cluster_folder = layout::cluster_folder(&destination, cluster)?;
-        let place = Place { cluster: cluster.clone(), destination, cluster_folder, state_dir: state_dir.to_owned() };
-        Ok(Self { place: Arc::new(place), keep, latest: Mutex::default(), saving: Arc::default() })
+        let place =
+            Arc::new(Place { cluster: cluster.clone(), destination, cluster_folder, state_dir: state_dir.to_owned() });
+        Ok(Self { place, keep, recipients: Recipients::default(), latest: Mutex::default(), saving: Arc::default() })
     }
 
-    /// Begins a backup and drops it, so that a bad destination shows before anything depends on it.
-    pub fn ensure_writable(&self) -> Result<(), StoreError> {
-        Partial::create(self.place.cluster_folder.clone())?.write_snapshot(DatastoreKind::Etcd, iter::empty())
+    /// The same store, with new backups encrypted to `recipients` unless it has some of its own.
+    pub fn or_encrypting_to(&self, recipients: Recipients) -> Self {
+        let recipients = if self.is_encrypting() { self.recipients.clone() } else { recipients };
+        Self {
+            place: self.place.clone(),
+            keep: self.keep,
+            recipients,
+            latest: Mutex::default(),
+            saving: self.saving.clone(),
+        }
     }
 
-    /// Does all that keeping it would, but for making it visible. Folders that it had to create go again.
+    fn is_encrypting(&self) -> bool {
+        !self.recipients.keys().is_empty()
+    }
+
+    /// Writes a little and removes it, so that a bad destination shows before anything depends on it.
+    pub async fn ensure_writable(&self) -> Result<(), String> {
+        self.blocking(|place| match &place.cluster_folder {
+            Location::Disk(folder) => {
+                Partial::create(folder.clone())?.write_snapshot(DatastoreKind::Etcd, iter::empty())
+            }
+            Location::Bucket(bucket, key) => {
+                let trial = format!("{key}/.trial");
+                bucket.put(&trial, Bytes::new(), None)?;
+                // A store that lets nothing be deleted can still keep backups.
+                let _ = bucket.delete(&trial);
+                Ok(())
+            }
+        })
+        .await
+    }
+
+    /// Does all that keeping it would, but for making it visible or sending it. Folders that it had to create go again.
     pub async fn try_keeping(&self, backup: Incoming) -> Result<(), String> {
-        let missing = self.place.cluster_folder.ancestors().take_while(|folder| !folder.exists());
-        let missing: Vec<PathBuf> = missing.map(Path::to_owned).collect();
-        let sealed = self.seal(backup).await;
+        let folder = self.place.last_folder();
+        let missing: Vec<PathBuf> = folder.ancestors().take_while(|it| !it.exists()).map(Path::to_owned).collect();
+        let sealed = self.prepare(backup).await;
         let discarded = self.blocking(move |_| {
             let outcome = sealed.map(drop);
             partial::remove_unused(&missing);
             Ok(outcome)
         });
-        discarded.await?
+        discarded.await??;
+        if matches!(self.place.cluster_folder, Location::Bucket(..)) { self.ensure_writable().await } else { Ok(()) }
+    }
+
+    /// What it holds. Nothing of it stays.
+    pub async fn look_into(&self, backup: Incoming) -> Result<Holdings, String> {
+        let Sealed { partial, manifest } = self.seal(backup, layout::scratch(&self.place.state_dir)).await?;
+        let file = manifest.snapshot_file().ok_or("it has no snapshot")?;
+        let datastore = manifest.backup.info.datastore;
+        self.blocking(move |_| verify::read_holdings(&partial.path().join(file), datastore)).await
+    }
+
+    /// Nothing reaches the destination of an encrypted backup in the clear.
+    async fn prepare(&self, backup: Incoming) -> Result<Sealed, String> {
+        if !self.is_encrypting() {
+            return self.seal(backup, self.place.last_folder()).await;
+        }
+        let (plain, recipients) =
+            (self.seal(backup, layout::scratch(&self.place.state_dir)).await?, self.recipients.clone());
+        self.blocking(move |place| plain.encrypt(&recipients, place.last_folder())).await
     }
 
     /// In stages of its own, so that a future that is dropped before the end leaves nothing.
-    async fn seal(&self, (info, snapshot, files): Incoming) -> Result<Sealed, String> {
+    async fn seal(&self, (info, snapshot, files): Incoming, folder: PathBuf) -> Result<Sealed, String> {
         let (sender, mut receiver) = mpsc::channel(CHUNKS_IN_FLIGHT);
         let datastore = info.datastore;
-        let writing = self.blocking(move |place| {
-            let partial = Partial::create(place.cluster_folder.clone())?;
+        let writing = self.blocking(move |_| {
+            let partial = Partial::create(folder)?;
             partial.write_snapshot(datastore, iter::from_fn(|| receiver.blocking_recv()))?;
             Ok(partial)
         });
@@ -94,8 +143,13 @@ impl Folder {
     }
 
     /// Where the backup of that name is, or would be.
-    pub fn path_of(&self, name: &str) -> PathBuf {
+    pub fn location_of(&self, name: &str) -> Location {
         self.place.cluster_folder.join(name)
+    }
+
+    /// The same, for people.
+    pub fn path_of(&self, name: &str) -> PathBuf {
+        self.location_of(name).shown()
     }
 
     /// Starts `work` at once. It runs to its end even if the future is dropped.
@@ -109,15 +163,19 @@ impl Folder {
     }
 }
 
-impl Store for Folder {
+impl Store for Backups {
     async fn keep(
         &self,
         info: BackupInfo,
         snapshot: SnapshotStream,
         files: Vec<(String, Vec<u8>)>,
     ) -> Result<Backup, String> {
-        let sealed = self.seal((info, snapshot, files)).await?;
-        let backup = self.blocking(move |_| sealed.publish()).await?;
+        let sealed = self.prepare((info, snapshot, files)).await?;
+        let published = self.blocking(move |place| match &place.cluster_folder {
+            Location::Disk(_) => sealed.publish(),
+            folder @ Location::Bucket(bucket, key) => sealed.upload(bucket, folder, key),
+        });
+        let backup = published.await?;
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(backup.name.clone());
         Ok(backup)
     }
@@ -137,20 +195,25 @@ impl Store for Folder {
             pins.map_err(|error| format!("no backup was removed, since the pinned ones are unknown: {error}"))?;
         spared.extend(latest);
         let mut doomed = surplus.into_iter().filter(move |name| !spared.contains(name));
-        self.blocking(move |place| doomed.try_for_each(|name| disk::discard(&place.cluster_folder, &name))).await
+        self.blocking(move |place| doomed.try_for_each(|name| place.cluster_folder.discard(&name))).await
     }
 
     async fn load_record(&self) -> Result<Option<Record>, String> {
-        self.blocking(Place::record).await
+        self.blocking(|place| match (place.record(), record::remembered(&place.state_dir, &place.cluster)) {
+            // The bucket may be served from the very cluster that is down.
+            (Err(StoreError::Bucket { .. }), Ok(Some((copy, _)))) => Ok(Some(copy)),
+            (record, _) => record,
+        })
+        .await
     }
 
     async fn save_record(&self, record: &Record, expected: Option<&Record>) -> Result<bool, String> {
         let (record, expected, turn) = (record.clone(), expected.cloned(), Arc::clone(&self.saving).lock_owned().await);
         self.blocking(move |place| {
             let _turn = turn;
-            let saved = record::swap(&place.cluster_folder, &record, || Ok(place.record()? == expected))?;
+            let saved = place.cluster_folder.swap_json(RECORD, &record, || Ok(place.record()? == expected))?;
             if saved {
-                record::remember(&place.state_dir, &place.cluster, record, place.destination.clone())?;
+                record::remember(&place.state_dir, &place.cluster, record, place.destination.shown())?;
             }
             Ok(saved)
         })
@@ -159,6 +222,14 @@ impl Store for Folder {
 }
 
 impl Place {
+    /// Where a backup is last on this machine.
+    fn last_folder(&self) -> PathBuf {
+        match &self.cluster_folder {
+            Location::Disk(folder) => folder.clone(),
+            Location::Bucket(..) => layout::scratch(&self.state_dir),
+        }
+    }
+
     /// The two differ after a change of destination, or an upgrade from another machine. Goal ids sort by time.
     fn record(&self) -> Result<Option<Record>, StoreError> {
         Ok(self.records()?.max_by(|a, b| a.goal.id.cmp(&b.goal.id)))

@@ -1,0 +1,176 @@
+//! `refit rollback`: finds the gentlest way, and goes it with the engine or by a restore.
+
+mod gently;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use refit_distro::{
+    Distribution,
+    restore::Part,
+    rollback::{self, Way},
+};
+use refit_engine::{Observer, world::Cluster};
+use refit_model::{
+    Snapshot, Version,
+    backup::Record,
+    goal::{ClusterVersion, Goal, Undone},
+    node::Node,
+    procedure::Procedure,
+    text::some_of,
+};
+
+use super::{
+    Call,
+    operation::{conduct, once_idle, refusal, take_turn},
+    restore::{self, Wish, require_fenced},
+};
+use crate::{
+    cli::RollbackArgs,
+    exit::Exit,
+    live::Live,
+    signals::Signals,
+    site::{Hints, Site},
+    view::{
+        operation::{Ending, Report},
+        restore::{RestorePlan, Rollback},
+    },
+};
+
+/// What is to be undone, and the cluster as it stands.
+struct Work<'a> {
+    site: &'a Site,
+    live: &'a Live,
+    record: &'a Record,
+    distribution: &'static dyn Distribution,
+    snapshot: &'a Snapshot,
+    goal: &'a Goal,
+    undone: &'a Undone,
+}
+
+pub async fn run(args: &RollbackArgs, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
+    let site = Site::Cluster(Box::new(Live::connect(call.cluster, &args.reach).await?));
+    conduct(site.identity(), call.output, signals, async |report| roll_back(&site, args, call, report).await).await
+}
+
+async fn roll_back(
+    site: &Site,
+    args: &RollbackArgs,
+    call: Call<'_>,
+    report: &mut Report<RestorePlan>,
+) -> Result<Ending> {
+    let (live, options, lock) = (site.live().context("there is no cluster")?, &args.options, take_turn(site).await?);
+    let wish = |backup: &str| Wish {
+        backup: live.store.location_of(backup),
+        options,
+        policy: args.policy.policy(),
+        with_etcd: None,
+        rollback: None,
+    };
+    let is_wanted = |it: &Procedure| it.request.fenced == wish("").request().fenced && it.rollback.is_some();
+    if let Some(procedure) = restore::unfinished(site, is_wanted).await? {
+        let plan = procedure.rollback.as_ref().map(|goal| plan_of(goal, Way::Restore)).unwrap_or_default();
+        return restore::go_on(site, &wish(""), procedure, plan, report).await;
+    }
+
+    let record = &last_upgrade(live).await?;
+    let (distribution, snapshot) = &survey(site, live, record, &options.fenced).await?;
+    let goal = &rollback::goal(record, snapshot, Timestamp::now());
+    let undone = goal.undoes.as_ref().context("the goal undoes nothing")?;
+    rollback::obstacle(goal, undone, snapshot).map_or(Ok(()), |reason| Err(refusal(reason)))?;
+    let work = Work { site, live, record, distribution: *distribution, snapshot, goal, undone };
+    match rollback::way(*distribution, goal, undone, snapshot) {
+        // A rollback in the record has had its restore, or has needed none.
+        Way::Restore if record.goal.undoes.is_none() => {
+            let none = || {
+                refusal(
+                    "the upgrade has no backup from before the control plane's first change, so it can only be finished",
+                )
+            };
+            let wish = Wish {
+                rollback: Some((goal, snapshot, work.workers()?)),
+                ..wish(record.way_back.as_ref().ok_or_else(none)?)
+            };
+            restore::begin(site, &wish, work.plan(Way::Restore), report).await
+        }
+        way => work.gently(way.min(Way::Programs), args, call, &lock, report).await,
+    }
+}
+
+async fn last_upgrade(live: &Live) -> Result<Record> {
+    let advice = "run this where it was run, or give its --backup-to";
+    let record =
+        live.recall().await?.ok_or_else(|| refusal(format!("there is no record of an upgrade here; {advice}")))?;
+    // A rollback writes its goal before its record.
+    let is_later =
+        |goal: &Goal| goal.id > record.goal.id && goal.undoes.as_ref().is_none_or(|it| it.goal != record.goal.id);
+    match live.load::<ClusterVersion>().await.ok().flatten().filter(|version| is_later(&version.goal)) {
+        Some(later) => Err(refusal(format!(
+            "the cluster's last upgrade, to {}, is later than the record here; {advice}",
+            later.goal.target()
+        ))),
+        None => Ok(record),
+    }
+}
+
+/// Every node and its host, once no step runs: until then it is open what has to be undone.
+async fn survey(
+    site: &Site,
+    live: &Live,
+    record: &Record,
+    fenced: &[String],
+) -> Result<(&'static dyn Distribution, Snapshot)> {
+    once_idle(site, &Vec::from_iter(record.hosts.keys().cloned()), |_| true).await?;
+    let servers = record.hosts.iter().filter(|(_, host)| host.control_plane);
+    let first = servers.map(|(name, host)| (name.clone(), host.addresses.clone())).collect();
+    let survey = site.survey_with(Hints { first, ..Hints::default() }).await?;
+    let (distribution, mut snapshot) = (survey.distribution.context("there is no cluster")?, survey.snapshot);
+    if survey.api_answers {
+        // With the pods, which decide whether a node is drained.
+        snapshot = Snapshot { nodes: snapshot.nodes, ..live.cluster.observe(&[]).await? };
+    }
+    snapshot.nodes.extend(survey.workers.into_iter().map(|node| (node.name.clone(), node)));
+    Observer::new(distribution).complete(&live.world(), &mut snapshot).await;
+    for (name, found) in snapshot.hosts.iter().filter(|(name, _)| record.hosts.contains_key(*name)) {
+        require_fenced(name, found.as_ref(), fenced)?;
+    }
+    Ok((distribution, snapshot))
+}
+
+fn plan_of(goal: &Goal, way: Way) -> RestorePlan {
+    RestorePlan {
+        rollback: Some(Rollback { from: goal.from.clone(), to: goal.target().clone(), way }),
+        ..RestorePlan::default()
+    }
+}
+
+impl Work<'_> {
+    fn workers(&self) -> Result<Vec<Part>> {
+        let workers = self
+            .snapshot
+            .nodes
+            .values()
+            .filter(|node| !node.is_control_plane() && self.undone.hosts.contains_key(&node.name));
+        let part = |node: &Node| self.distribution.part(node, self.snapshot.facts_of(&node.name)?);
+        workers.map(|node| part(node).map_err(|reason| refusal(format!("{}: {reason}", node.name)))).collect()
+    }
+
+    fn plan(&self, way: Way) -> RestorePlan {
+        let is_ahead = |(name, kubelet): &(&str, &Version)| {
+            kubelet.minors_ahead_of(self.goal.target()) > 0 && !self.undone.hosts.contains_key(*name)
+        };
+        let ahead: Vec<_> = self.snapshot.kubelet_versions().filter(is_ahead).map(|(name, _)| name).collect();
+        let cautions = [
+            (!ahead.is_empty()).then(|| {
+                format!(
+                    "Not upgraded by refit, and then newer than the API server: {}. Reinstall them.",
+                    some_of(&ahead)
+                )
+            }),
+            self.record.completed.then(|| {
+                "Manifests and settings that the upgrade wrote go back whole, so later edits to them are lost."
+                    .to_owned()
+            }),
+        ];
+        RestorePlan { cautions: cautions.into_iter().flatten().collect(), ..plan_of(self.goal, way) }
+    }
+}
