@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod cost;
+mod operator;
 mod upgrade;
 mod why;
 
@@ -13,10 +14,11 @@ use crate::cargo::cargo;
 
 type Bench = fn() -> Result<()>;
 
-const BENCHES: [(&str, Bench); 6] = [
+const BENCHES: [(&str, Bench); 7] = [
     ("backup", backup::run),
     ("check-dump", check::of_dumps),
     ("check-live", check::live),
+    ("operator", operator::run),
     ("snapshot", snapshot),
     ("upgrade", upgrade::run),
     ("why", why::run),

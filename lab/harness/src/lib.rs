@@ -5,6 +5,7 @@
 //! - A [`Hold`] stops a node at a chosen moment, so that a fault need not race it.
 //! - A [`StandIn`] makes its nodes look like those of k3s or RKE2.
 //! - [`S3`] is a real object store, and an [`AgeKey`] is made and used by the real `age`.
+//! - An [`Operator`] is refit's, installed in a lab.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
 mod age;
@@ -15,6 +16,7 @@ mod lab;
 mod light;
 pub mod made_up;
 mod node;
+mod operator;
 mod outages;
 mod paths;
 mod prober;
@@ -32,6 +34,7 @@ pub use jump_host::JumpHost;
 pub use lab::{Lab, Setup, Shape};
 pub use light::{Light, free_ports};
 pub use node::Node;
+pub use operator::Operator;
 pub use outages::{OutageWatcher, Outages};
 pub use paths::{repository, script};
 pub use prober::{Availability, Prober};

@@ -88,6 +88,18 @@ impl Light {
             .map(drop)
     }
 
+    /// A service account's writes so far, each as `verb resource name`.
+    pub fn writes_by(&self, account: &str) -> Result<Vec<String>> {
+        let log = fs::read_to_string(self.file("audit.log"))?;
+        let entries = log.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+        let describe = |it: serde_json::Value| {
+            [&it["verb"], &it["objectRef"]["resource"], &it["objectRef"]["name"]]
+                .map(|it| it.as_str().unwrap_or_default())
+                .join(" ")
+        };
+        Ok(entries.filter(|entry| entry["user"]["username"] == account).map(describe).collect())
+    }
+
     /// Runs kubectl and returns its stdout.
     pub fn kubectl(&self, args: &[&str]) -> Result<String> {
         self.kubectl_command().args(args).text()
@@ -115,6 +127,9 @@ impl Light {
         fs::write(self.file("service-account.key"), key)?;
         let token = Command::new("openssl").args(["rand", "-hex", "16"]).text()?;
         fs::write(self.file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+        let writes = json!({"level": "Metadata", "userGroups": ["system:serviceaccounts"], "verbs": ["create", "update", "patch", "delete"]});
+        let audit = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [writes]});
+        fs::write(self.file("audit.json"), audit.to_string())?;
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -143,7 +158,12 @@ impl Light {
         server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
         server.args(["--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24"]);
         server.arg("--cert-dir").arg(self.dir.path()).arg("--token-auth-file").arg(self.file("tokens.csv"));
-        server.arg("--service-account-issuer=light");
+        server.args(["--service-account-issuer=light", "--allow-privileged=true"]);
+        server
+            .arg("--audit-policy-file")
+            .arg(self.file("audit.json"))
+            .arg("--audit-log-path")
+            .arg(self.file("audit.log"));
         // So that there is an API to use which the next minor removes.
         server.arg("--runtime-config=admissionregistration.k8s.io/v1beta1=true");
         for flag in ["--service-account-key-file", "--service-account-signing-key-file"] {

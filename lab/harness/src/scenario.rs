@@ -60,6 +60,10 @@ impl Scenario {
         outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 
+    pub fn binary(&self) -> &Path {
+        &self.refit
+    }
+
     /// For every later run of refit.
     pub fn set_variables(&self, variables: impl IntoIterator<Item = (&'static str, String)>) {
         self.variables.borrow_mut().extend(variables);

@@ -89,15 +89,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_failing_hook_is_quoted_and_a_nodes_name_stays_text() {
-        let slot = Slot {
-            rollout: "workers".to_owned(),
-            phase: Phase::PuttingBack,
-            since: jiff::Timestamp::UNIX_EPOCH,
-            attempt: 1,
-            newest_pod: None,
-            evicted: Vec::new(),
-            already_failing: Vec::new(),
-        };
+        let slot = Slot::new("workers", Phase::PuttingBack, jiff::Timestamp::UNIX_EPOCH);
         let call = HookCall { host: "$(exit 7)".to_owned(), slot };
         let (status, said) = run(shell(r#"echo "$REFIT_NODE $REFIT_OUTCOME" >&2; exit 3"#, &call)).await.unwrap();
         assert_eq!((status.code(), said.as_str()), (Some(3), "$(exit 7) put-back"));

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, env, sync::Arc};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
-use refit_cluster::Kube;
+use refit_cluster::{AccessPods, Kube, PodSetup};
 use refit_engine::world::{Clock, Hosts, Parts, ReadError, Store, Stored, World};
 use refit_etcd::EtcdClient;
 use refit_model::{
@@ -12,11 +12,11 @@ use refit_model::{
     node::Arch,
     text::some_of,
 };
-use refit_remote::{Inventory, Secret, Ssh};
+use refit_remote::{Inventory, Pods, Secret, Ssh};
 use refit_store::{Backups, Location, Recipients};
 
 use crate::{
-    cli::{BackupArgs, ClusterArgs, HostArgs, Reach},
+    cli::{BackupArgs, ClusterArgs, HostArgs, Reach, Via},
     places, view,
 };
 
@@ -31,18 +31,49 @@ pub struct Live {
     /// Those that there is a refit binary for.
     pub node_archs: Vec<Arch>,
     pub etcd: EtcdClient,
+    pods: Option<Arc<AccessPods>>,
 }
 
 impl Live {
     /// Reads local files only.
-    pub async fn connect(cluster: &ClusterArgs, Reach { hosts, backups }: &Reach) -> Result<Self> {
-        let (ssh, node_archs) = open_ssh(hosts)?;
+    pub async fn connect(cluster: &ClusterArgs, reach: &Reach) -> Result<Self> {
+        Self::connect_with(cluster, reach, None).await
+    }
+
+    /// `own` pods are the way to the hosts, unless the flags name one.
+    pub async fn connect_with(
+        cluster: &ClusterArgs,
+        Reach { hosts, backups }: &Reach,
+        own: Option<PodSetup>,
+    ) -> Result<Self> {
+        let setup = match hosts.via {
+            Some(Via::Ssh) => None,
+            Some(Via::Pod) => own.or_else(|| Some(plain_pods(&hosts.pod_image))),
+            None => own,
+        };
+        let pods = match setup {
+            Some(setup) => Some(Arc::new(AccessPods::new(Kube::connect_directly(cluster.options()).await?, setup))),
+            None => None,
+        };
+        let (ssh, node_archs) = open_ssh(hosts, pods.clone().map(|pods| pods as _))?;
         let cluster = Kube::connect(cluster.options(), ssh.clone()).await?;
         let store = open_store(backups, &cluster.identity())?;
-        let live = Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs };
+        let live = Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs, pods };
         // The API's address may be reachable only from the hosts.
         live.cluster.add_detours(live.known_control_plane().await?.into_keys());
         Ok(live)
+    }
+
+    pub fn is_through_pods(&self) -> bool {
+        self.pods.is_some()
+    }
+
+    /// New ones are made as they are needed.
+    pub async fn close_pods(&self) {
+        let Some(pods) = &self.pods else { return };
+        if let left @ [_, ..] = &pods.close().await[..] {
+            view::warning(&format!("privileged pods may be left until they end by themselves: {}", some_of(left)));
+        }
     }
 
     pub fn world(&self) -> impl Parts {
@@ -84,9 +115,29 @@ impl Live {
     }
 }
 
+/// However a command ends, short of a kill.
+impl Drop for Live {
+    fn drop(&mut self) {
+        if self.is_through_pods() {
+            tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(self.close_pods()));
+        }
+    }
+}
+
+fn plain_pods(image: &str) -> PodSetup {
+    PodSetup {
+        namespace: "kube-system".to_owned(),
+        image: image.to_owned(),
+        enter: ["nsenter", "-t", "1", "-m", "--"].map(String::from).into(),
+        sleep: vec!["sleep".to_owned()],
+        pull_secrets: serde_json::Value::Null,
+        owner: None,
+    }
+}
+
 /// With the architectures that there is a refit binary for.
-pub fn open_ssh(args: &HostArgs) -> Result<(Arc<Ssh>, Vec<Arch>)> {
-    let options = ssh_options(args)?;
+pub fn open_ssh(args: &HostArgs, pods: Option<Arc<dyn Pods>>) -> Result<(Arc<Ssh>, Vec<Arch>)> {
+    let options = refit_remote::Options { pods, ..ssh_options(args)? };
     let node_archs = options.node_binaries.keys().cloned().collect();
     Ok((Arc::new(Ssh::new(options).context("cannot make a folder for SSH's sockets")?), node_archs))
 }
@@ -122,7 +173,7 @@ fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {
     let password = args.ask_become_pass.then(|| rpassword::prompt_password("sudo password: "));
     let password = password.transpose().context("cannot ask for the sudo password without a terminal")?;
     let sudo_password = password.map(|password| Secret::new(&password));
-    Ok(refit_remote::Options { inventory, blobs: BTreeMap::new(), node_binaries, sudo_password })
+    Ok(refit_remote::Options { inventory, node_binaries, sudo_password, ..Default::default() })
 }
 
 pub struct SystemClock;

@@ -7,6 +7,8 @@ mod exit;
 mod hooks;
 mod listing;
 mod live;
+mod on_hosts;
+mod operator;
 mod places;
 mod rehearsal;
 mod safeguards;

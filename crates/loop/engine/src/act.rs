@@ -1,6 +1,7 @@
 //! Carries out the scheduler's quick actions, and remembers how they went.
 
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use refit_model::{gate::Gate, host::HostError, journal::Journal, labels::Shared};
 use refit_plan::{Action, Memory};
 
@@ -22,7 +23,7 @@ pub(crate) async fn perform(
     world: &impl Parts,
     actions: Vec<Action>,
     gates: &[Gate],
-    observer: &mut Observer,
+    mut observer: Option<&mut Observer>,
     memory: &mut Memory,
 ) -> bool {
     let effects = stream::iter(actions).map(|action| carry_out(world, action, gates)).buffer_unordered(PARALLEL_HOSTS);
@@ -39,18 +40,15 @@ pub(crate) async fn perform(
             Effect::Gates(answer) => memory.gates = Some(answer),
             // The next read shows how the node stands.
             Effect::Patched { .. } => {}
-            Effect::Evicted { uid, write: Write::Refused(refusal) } => {
-                memory.refused_evictions.insert(uid, (world.clock().now(), refusal.to_string()));
-            }
-            Effect::Evicted { uid, .. } => {
-                memory.refused_evictions.remove(&uid);
-            }
+            Effect::Evicted { uid, write } => note_eviction(memory, uid, write, world.clock().now()),
             Effect::Heard { host, journal: Ok(journal) } => {
                 memory.errors.remove(&host);
-                changed |= observer.note_journal(&host, journal);
+                changed |= observer.as_mut().is_some_and(|observer| observer.note_journal(&host, journal));
             }
             // The next turn finds either a newer engine in the ledger, or a ledger that has fallen behind this host.
-            Effect::Heard { host, journal: Err(HostError::Fenced(_)) } => observer.forget(&host),
+            Effect::Heard { host, journal: Err(HostError::Fenced(_)) } => {
+                observer.iter_mut().for_each(|observer| observer.forget(&host))
+            }
             Effect::Heard { host, journal: Err(error) } => {
                 memory.errors.insert(host, error.to_string());
             }
@@ -59,7 +57,14 @@ pub(crate) async fn perform(
     changed
 }
 
-/// `None` for the long actions, which are jobs.
+pub(crate) fn note_eviction(memory: &mut Memory, uid: Shared, write: Write, now: Timestamp) {
+    match write {
+        Write::Refused(refusal) => memory.refused_evictions.insert(uid, (now, refusal.to_string())),
+        _ => memory.refused_evictions.remove(&uid),
+    };
+}
+
+/// `None` for the long actions, which are jobs, and for those that a source of Jobs carries out.
 async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option<Effect> {
     let cluster = world.cluster();
     Some(match action {
@@ -74,7 +79,9 @@ async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option
             Ok(closed) => closed.map_or(Ok(()), Err),
             Err(error) => Err(format!("a gate cannot be read: {error}")),
         }),
-        Action::Stage { .. } | Action::Backup { .. } | Action::RunHook(_) => return None,
+        Action::Stage { .. } | Action::Backup { .. } | Action::RunHook(_) | Action::Job(_) | Action::Remove { .. } => {
+            return None;
+        }
     })
 }
 

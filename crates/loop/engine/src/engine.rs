@@ -1,8 +1,6 @@
 //! An engine from start to end: follow whoever holds the Lease, then work until there is an outcome.
 
-use std::pin::pin;
-
-use futures::future::{Either, LocalBoxFuture, select};
+use futures::future::LocalBoxFuture;
 use refit_model::{
     backup::ClusterIdentity,
     goal::{ClusterVersion, Goal},
@@ -38,6 +36,14 @@ pub struct Setup {
     pub hooks: Hooks,
 }
 
+impl Setup {
+    /// For a goal that the cluster has already, and that needs no checks to go on or to be wound down.
+    pub fn resuming(holder: String, cluster: ClusterIdentity, goal: Goal, policy: Policy) -> Self {
+        let (follows, hooks) = (Some(goal.id.clone()), Hooks::default());
+        Self { holder, cluster, goal, follows, policy, retry: Vec::new(), sources: Vec::new(), hooks }
+    }
+}
+
 /// A person's own work around each node. Its future is dropped at the deadline.
 pub type Hook = Box<dyn Fn(HookCall) -> LocalBoxFuture<'static, Result<(), String>>>;
 
@@ -64,24 +70,21 @@ impl<'a, W: Parts> Engine<'a, W> {
             return outcome;
         }
         let work = tenure::serve(self.world, &self.setup, self.report);
-        let outcome = match select(pin!(work), pin!(lease::keep(&self.world, &self.setup.holder))).await {
-            Either::Left((outcome, _)) => outcome,
-            Either::Right(_) => Outcome::Displaced,
-        };
-        self.step_down().await;
-        outcome
+        lease::hold(self.world.cluster(), self.world.clock(), &self.setup.holder, work)
+            .await
+            .unwrap_or(Outcome::Displaced)
     }
 
     /// Gives up the Lease. For after dropping [`Self::run`], which does this itself when it ends.
     pub async fn step_down(&self) {
-        lease::release(&self.world, &self.setup.holder).await;
+        lease::release(self.world.cluster(), self.world.clock(), &self.setup.holder).await;
     }
 
     /// `None` once the Lease is this engine's.
     async fn await_lease(&self) -> Option<Outcome> {
         let (mut candidate, mut patience, mut followed) = (Candidate::default(), Patience::default(), None);
         loop {
-            let turn = match candidate.bid(&self.world, &self.setup.holder).await {
+            let turn = match candidate.bid(self.world.cluster(), self.world.clock(), &self.setup.holder).await {
                 Ok(Bid::Won) => {
                     patience.recover(self.report);
                     return None;

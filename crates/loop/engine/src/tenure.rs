@@ -8,6 +8,7 @@ use refit_model::{
     backup::Record,
     control::Control,
     goal::{Goal, HistoryState},
+    jobs::PLANS,
     ledger::{Ledger, Phase},
     progress::Progress,
 };
@@ -25,10 +26,10 @@ use crate::{
 };
 
 /// A gap this long between two looks means that the engine was frozen or cut off.
-const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
+pub(crate) const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
 
 /// How often the control plane's hosts are asked for a hold, and at once after an outage.
-const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
+pub(crate) const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
 
 enum Next {
     AtOnce,
@@ -92,6 +93,13 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
     async fn take_up_goal(&mut self) -> Result<Goal, Setback> {
         let world = self.world;
         let snapshot = self.observe().await?;
+        let Ledger { goal: serves, slots, .. } = self.ledger.get();
+        if let Some((host, slot)) =
+            slots.first_key_value().filter(|_| serves == PLANS && self.setup.goal.undoes.is_none())
+        {
+            let reason = format!("{host} is in progress for {}; wait for that, or mend the node", slot.rollout);
+            return Err(Setback::Final(Outcome::Stopped(reason)));
+        }
         let previous = goal::load_record(&world).await?;
         let version = goal::establish(&world, self.setup).await?;
         if let Some(outcome) = Outcome::of(&version) {
@@ -158,6 +166,10 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
     async fn turn(&mut self, goal: &Goal) -> Result<Next, Setback> {
         let world = self.world;
         let snapshot = self.observe().await?;
+        // A restore has put another goal in its place.
+        if ![&*goal.id, ""].contains(&&*self.ledger.get().goal) {
+            return Err(Setback::Final(Outcome::Displaced));
+        }
         self.replan(goal, &snapshot)?;
         self.outrank_hosts(&snapshot).await?;
         self.absorb_jobs(goal, &snapshot).await?;
@@ -199,9 +211,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
     async fn observe(&mut self) -> Result<Snapshot, Setback> {
         // Hosts are probed only after this, so that no engine before can add to what their journals showed.
         self.ledger.sync(self.world.cluster()).await?;
-        let unfocused: Vec<_> =
-            self.ledger.get().slots.keys().filter(|host| !self.focus.contains(host)).cloned().collect();
-        self.focus.extend(unfocused);
+        self.ledger.get().slots.keys().for_each(|host| add_once(&mut self.focus, host));
         let mut snapshot = self.world.cluster().observe(&self.focus).await?;
         let now = self.world.clock().now();
         if self.holds_read.is_none_or(|read| now.duration_since(read).abs() >= HOLDS_EVERY) {
@@ -313,19 +323,12 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 action => quick.push(action),
             }
         }
-        act::perform(&world, quick, &self.setup.policy.gates, &mut self.observer, &mut self.memory).await
+        act::perform(&world, quick, &self.setup.policy.gates, Some(&mut self.observer), &mut self.memory).await
     }
 
     fn report_changes(&mut self, before: &Ledger) {
         let ledger = self.ledger.get();
-        for failure in ledger.failures.iter().filter(|failure| !before.failures.contains(failure)) {
-            (self.report)(Event::Failed(failure.clone()));
-        }
-        for (host, slot) in before.slots.iter().filter(|(host, _)| !ledger.slots.contains_key(*host)) {
-            if slot.phase == Phase::Returning {
-                (self.report)(Event::NodeDone { host: host.clone(), rollout: slot.rollout.clone() });
-            }
-        }
+        changes(before, ledger).for_each(self.report);
         if self.reported != ledger.progress {
             self.reported.clone_from(&ledger.progress);
             (self.report)(Event::Progress(ledger.progress.clone()));
@@ -348,8 +351,17 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
     }
 }
 
+/// The failures and the finished nodes that a decision has brought.
+pub(crate) fn changes(before: &Ledger, after: &Ledger) -> impl Iterator<Item = Event> {
+    let failed = after.failures.iter().filter(|failure| !before.failures.contains(failure));
+    let freed =
+        before.slots.iter().filter(|(host, slot)| slot.phase == Phase::Returning && !after.slots.contains_key(*host));
+    let done = freed.map(|(host, slot)| Event::NodeDone { host: host.clone(), rollout: slot.rollout.clone() });
+    failed.cloned().map(Event::Failed).chain(done)
+}
+
 /// A write whose reply was lost may have added it already.
-fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
+pub(crate) fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
     if !list.contains(item) {
         list.push(item.clone());
     }

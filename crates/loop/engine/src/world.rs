@@ -94,6 +94,17 @@ pub enum Write<T = ()> {
     Unknown(String),
 }
 
+impl<T> Write<T> {
+    /// For a caller that does the same after any other end: tell of it, and look again.
+    pub fn done(self) -> Result<T, String> {
+        match self {
+            Self::Done(value) => Ok(value),
+            Self::Refused(refusal) => Err(refusal.to_string()),
+            Self::Unknown(reason) => Err(reason),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     /// A precondition failed: the object has changed, already exists, or is gone.

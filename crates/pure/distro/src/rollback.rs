@@ -227,5 +227,6 @@ fn rollout(name: String, proof: Proof, first: Target, policy: Option<&Policy>) -
         max_unavailable: policy.map_or(Unavailable::Count(1), |policy| policy.max_unavailable),
         backup: policy.is_none().then(|| BACKUP.to_owned()),
         proof,
+        jobs: None,
     }
 }

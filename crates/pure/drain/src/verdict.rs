@@ -2,11 +2,15 @@
 
 use std::fmt;
 
-use refit_model::{Snapshot, pod::Pod, policy::DrainPolicy};
+use refit_model::{
+    Snapshot,
+    pod::{Pod, STAYS_LABEL},
+    policy::DrainPolicy,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It belongs to the node: a DaemonSet's pod or a static one.
+    /// It belongs to the node: a DaemonSet's pod, a static one, or refit's own.
     Stays,
     Goes,
     /// One such pod stops the drain before its first eviction.
@@ -28,6 +32,14 @@ impl Objection {
             Self::Unowned => "--evict-unowned-pods",
         }
     }
+
+    /// The same for a Plan.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::EmptyDirData => "spec.drain.deleteEmptydirData",
+            Self::Unowned => "spec.drain.force",
+        }
+    }
 }
 
 impl fmt::Display for Objection {
@@ -42,7 +54,7 @@ impl fmt::Display for Objection {
 pub fn verdict(pod: &Pod, snapshot: &Snapshot, policy: DrainPolicy) -> Verdict {
     let daemon_set_exists = pod.daemon_set().map(|owner| snapshot.workloads.contains_key(owner));
     let orphaned = pod.controller.is_none() || daemon_set_exists == Some(false);
-    if pod.mirror || (daemon_set_exists == Some(true) && !pod.is_finished()) {
+    if pod.mirror || pod.labels.get(STAYS_LABEL).is_some() || (daemon_set_exists == Some(true) && !pod.is_finished()) {
         Verdict::Stays
     } else if pod.is_finished() || pod.terminating {
         Verdict::Goes
@@ -79,6 +91,11 @@ mod tests {
 
         let cases = [
             (Pod { has_empty_dir: true, ..daemon.clone() }, Verdict::Stays, Verdict::Stays),
+            (
+                Pod { labels: [(STAYS_LABEL, "true")].into_iter().collect(), ..bare.clone() },
+                Verdict::Stays,
+                Verdict::Stays,
+            ),
             (Pod { phase: PodPhase::Failed, ..daemon }, Verdict::Goes, Verdict::Goes),
             (owned_by(ControllerKind::DaemonSet, "deleted"), unowned, Verdict::Goes),
             (Pod { mirror: true, ..bare.clone() }, Verdict::Stays, Verdict::Stays),

@@ -21,6 +21,9 @@ pub struct Goal {
     pub choices: Choices,
     /// The flags for hooks, gates and encryption that it began with. Their values stay on the machine that has them.
     pub safeguards: Vec<String>,
+    /// The operator has begun it, and goes on with it. Any other goal is left to the command line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_operators: bool,
     /// Makes it a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<Undone>,
@@ -79,6 +82,7 @@ impl Goal {
             waivers,
             choices: Choices::default(),
             safeguards: Vec::new(),
+            is_operators: false,
             undoes: None,
         }
     }

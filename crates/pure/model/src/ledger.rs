@@ -8,7 +8,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, backup::Backup, control::Control, pod::Controller, progress::Progress};
+use crate::{Format, backup::Backup, control::Control, jobs::PLANS, pod::Controller, progress::Progress};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +29,12 @@ pub struct Ledger {
     pub control: Control,
     /// Nodes that a person has taken out of the upgrade.
     pub skipped: BTreeSet<String>,
+    /// Of each Plan that has failures, by its name. They stand until it is another.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub editions: BTreeMap<String, String>,
+    /// The Plans' failures, while the ledger serves an upgrade.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub of_plans: Vec<Failure>,
     /// For `refit status`. Nothing is decided from it.
     pub progress: Progress,
 }
@@ -47,6 +53,27 @@ pub struct Slot {
     pub evicted: Vec<Evicted>,
     /// DaemonSets and static pods that were failing here beforehand, which the proof does not ask for.
     pub already_failing: Vec<String>,
+    /// For a Job: the node's boot id when it was last seen, and how often that has changed since the Job began.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub boot: String,
+    #[serde(default)]
+    pub reboots: u32,
+}
+
+impl Slot {
+    pub fn new(rollout: &str, phase: Phase, since: Timestamp) -> Self {
+        Self {
+            rollout: rollout.to_owned(),
+            phase,
+            since,
+            attempt: 1,
+            newest_pod: None,
+            evicted: Vec::new(),
+            already_failing: Vec::new(),
+            boot: String::new(),
+            reboots: 0,
+        }
+    }
 }
 
 /// A workload that lost a pod to the drain.
@@ -60,7 +87,7 @@ pub struct Evicted {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
-    /// The hook before the node runs. There is no such phase without one.
+    /// The hook before the node runs, or a Plan's `prepare`. There is no such phase without one.
     Preparing,
     /// Left for `Applying` once the node is empty, or for `PuttingBack` if it will not be.
     Draining,
@@ -117,11 +144,18 @@ pub enum FailureKind {
     WorkloadsUnavailable,
     StillCordoned,
     AfterHook,
+    /// Anything but its drain has failed on a node of a Plan. It is put back once it is well.
+    JobFailed,
 }
 
 impl Failure {
     pub fn halts(&self) -> bool {
         self.kind != FailureKind::WouldNotDrain
+    }
+
+    /// The operator tries such a one again unasked.
+    pub fn has_changed_nothing(&self) -> bool {
+        matches!(self.kind, FailureKind::Staging | FailureKind::Backup | FailureKind::CannotStart)
     }
 
     /// Whether its node keeps its slot and is left as it is, for a person to look at.
@@ -139,6 +173,7 @@ impl fmt::Display for Failure {
             FailureKind::CannotStart => "could not start a node",
             FailureKind::BeforeHook => "failed its --before-node hook",
             FailureKind::AfterHook => "failed its --after-node hook",
+            FailureKind::JobFailed => "failed",
             FailureKind::WouldNotDrain => "would not drain",
             FailureKind::Reverted | FailureKind::Stalled => "failed its step",
             FailureKind::OutcomeUnknown => "has not reported the end of its step",
@@ -156,8 +191,10 @@ impl Ledger {
         if self.goal == goal {
             return self;
         }
-        let Self { epoch, engine, serial, slots, .. } = self;
-        Self { epoch, engine, serial, slots, goal: goal.to_owned(), ..Self::default() }
+        let Self { epoch, engine, serial, slots, editions, .. } = self;
+        let kept = if self.goal == PLANS { self.failures } else { self.of_plans };
+        let (failures, of_plans) = if goal == PLANS { (kept, Vec::new()) } else { (Vec::new(), kept) };
+        Self { epoch, engine, serial, slots, editions, failures, of_plans, goal: goal.to_owned(), ..Self::default() }
     }
 
     pub fn failures_of(&self, host: &str) -> impl Iterator<Item = &Failure> {

@@ -22,6 +22,7 @@ pub mod goal;
 pub mod holdings;
 pub mod host;
 pub mod inspection;
+pub mod jobs;
 pub mod journal;
 pub mod labels;
 pub mod launch;

@@ -19,6 +19,8 @@ pub struct Revision(pub String);
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub name: String,
+    /// Empty in a dump.
+    pub uid: String,
     pub revision: Revision,
     pub labels: Labels,
     /// Internal addresses first.

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::labels::{Labels, Selector, Shared};
 
+/// Marks refit's own pods, which no drain of refit's removes.
+pub const STAYS_LABEL: &str = "refit.dev/stays";
+
 /// A namespaced object's name, shown as `namespace/name`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectName {
@@ -52,6 +55,11 @@ impl Pod {
     /// Ready, and not on its way out.
     pub fn is_available(&self) -> bool {
         self.ready && !self.terminating
+    }
+
+    /// A drain leaves it where it is.
+    pub fn belongs_to_its_node(&self) -> bool {
+        self.mirror || self.daemon_set().is_some() || self.labels.get(STAYS_LABEL).is_some()
     }
 
     pub fn daemon_set(&self) -> Option<&Controller> {

@@ -70,6 +70,11 @@ pub enum Wait {
         problem: Option<String>,
     },
 
+    /// As its source says.
+    Plan {
+        problem: String,
+    },
+
     // Before and after it.
     Hook,
 
@@ -121,6 +126,12 @@ pub enum Wait {
         pod: ObjectName,
     },
     Settling,
+    Heartbeat,
+    Delay,
+    /// After a Job has failed.
+    Repair {
+        problem: String,
+    },
     Uncordon {
         error: Option<String>,
     },
@@ -146,6 +157,7 @@ impl fmt::Display for Wait {
             Self::Backup => write!(f, "taking a backup"),
             Self::Budget { out, limit } => write!(f, "{} out of service, and the limit is {limit}", some_of(out)),
             Self::ControlPlane { problem }
+            | Self::Plan { problem }
             | Self::Skew { problem }
             | Self::ApiServer { problem }
             | Self::Etcd { problem } => f.write_str(problem),
@@ -168,6 +180,9 @@ impl fmt::Display for Wait {
             Self::KubeletVersion { wanted } => write!(f, "the kubelet has not reported {wanted}"),
             Self::PodVersion { pod, wanted } => write!(f, "pod {pod} does not run {wanted} yet"),
             Self::PodReady { pod } => write!(f, "pod {pod} is not Ready"),
+            Self::Heartbeat => write!(f, "waiting for a sign of life from the kubelet"),
+            Self::Delay => write!(f, "waiting out the delay after its Job"),
+            Self::Repair { problem } => write!(f, "out of service until it is well: {problem}"),
             Self::Settling => write!(f, "healthy, settling"),
             Self::Uncordon { error: None } => write!(f, "uncordoning"),
             Self::Uncordon { error: Some(error) } => write!(f, "the uncordon was refused: {error}"),

@@ -1,6 +1,6 @@
 //! The one shape that all work takes before the scheduler sees it.
 
-use crate::{Version, policy::Unavailable, step::Step};
+use crate::{Version, jobs::Jobs, policy::Unavailable, step::Step};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rollout {
@@ -16,6 +16,8 @@ pub struct Rollout {
     /// The label of the backup that must exist, and be recent, before each target starts.
     pub backup: Option<String>,
     pub proof: Proof,
+    /// Where Jobs do the work. The targets' steps are then empty.
+    pub jobs: Option<Jobs>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +31,8 @@ pub struct Target {
 pub enum Disruption {
     /// Services restart, and pods stay.
     Restart,
+    /// Cordoned first, and its pods stay.
+    Cordon,
     /// Cordoned and emptied first.
     Drain,
 }

@@ -26,7 +26,13 @@ impl<'a> Admission<'a> {
         let unavailable = at.snapshot.nodes.values().filter(|node| !node.in_service()).map(|node| node.name.as_str());
         // From the stored ledger: a slot that is freed in this decision is handed out in the next.
         let out_of_service = unavailable.chain(at.ledger.slots.keys().map(String::as_str)).collect();
-        Self { at, memory, out_of_service, limit: at.rollouts.iter().map(Rollout::width).max().unwrap_or(1) }
+        let limit = |rollout: &Rollout| match &rollout.jobs {
+            // A Plan is there for years, and must not widen the others' budget while it has nothing to do.
+            Some(jobs) if jobs.closed.is_some() || jobs.nodes.values().all(|node| node.is_done) => 1,
+            Some(jobs) => rollout.width().max(jobs.budget),
+            None => rollout.width(),
+        };
+        Self { at, memory, out_of_service, limit: at.rollouts.iter().map(limit).max().unwrap_or(1) }
     }
 
     /// Claims slots in `ledger` for as many of the `waiting` targets as may start, and says why the next may not.
@@ -41,13 +47,19 @@ impl<'a> Admission<'a> {
         if in_progress >= rollout.width() {
             return None;
         }
+        if let Some(problem) = rollout.jobs.as_ref().and_then(|jobs| jobs.closed.clone()) {
+            return Some(Wait::Plan { problem });
+        }
         if let Some(wait) = gates::skew(&rollout.proof, self.at.snapshot) {
             return Some(wait);
         }
 
         let mut first_wait = None;
         for target in waiting.iter().take(if rollout.strict_order { 1 } else { usize::MAX }) {
-            if ledger.slots.contains_key(&target.host) || !self.has_room_for(target) {
+            if let Some(problem) = rollout.jobs.as_ref().and_then(|jobs| jobs.nodes.get(&target.host)?.unready.as_ref())
+            {
+                first_wait.get_or_insert_with(|| Wait::Plan { problem: problem.clone() });
+            } else if ledger.slots.contains_key(&target.host) || !self.has_room_for(target) {
                 first_wait.get_or_insert_with(|| self.budget_wait());
             } else if let Some(wait) = gates::control_plane(&target.host, self.at.snapshot, ledger) {
                 first_wait.get_or_insert(wait);
@@ -99,14 +111,11 @@ impl<'a> Admission<'a> {
     }
 
     fn slot(&self, rollout: &Rollout, target: &Target) -> Slot {
+        let prepares = self.at.hooked.before || rollout.jobs.as_ref().is_some_and(|jobs| jobs.prepares);
         Slot {
-            rollout: rollout.name.clone(),
-            phase: if self.at.hooked.before { Phase::Preparing } else { first_phase(target) },
-            since: self.at.now,
             attempt: journal_entry(self.at.snapshot, target).map_or(1, |entry| entry.attempt.saturating_add(1)),
-            newest_pod: None,
-            evicted: Vec::new(),
             already_failing: failing_node_pods(&target.host, self.at.snapshot).map(|(key, _)| key).collect(),
+            ..Slot::new(&rollout.name, if prepares { Phase::Preparing } else { first_phase(target) }, self.at.now)
         }
     }
 }

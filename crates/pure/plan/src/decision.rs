@@ -1,6 +1,7 @@
 //! What the scheduler answers.
 
 use refit_model::{
+    jobs::{JobPart, Removal},
     ledger::{Ledger, Slot},
     node::Node,
     pod::Pod,
@@ -49,6 +50,12 @@ pub enum Action {
     Evict {
         pod: Pod,
     },
+    /// In another way than by a plain eviction.
+    Remove {
+        pod: Pod,
+        removal: Removal,
+    },
+    Job(JobOrder),
     Start {
         host: String,
         order: Order,
@@ -68,4 +75,12 @@ pub struct HookCall {
     pub host: String,
     /// Its phase tells which hook: `Preparing` the one before the node, and else the one after.
     pub slot: Slot,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobOrder {
+    pub rollout: String,
+    pub node: Node,
+    /// The Job to create. `None` marks the node as done.
+    pub part: Option<JobPart>,
 }

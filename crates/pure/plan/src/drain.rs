@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 use refit_drain::{Verdict, budgets_of, holding_budget, verdict};
 use refit_model::{
+    jobs::{DrainOptions, Removal},
     ledger::{Evicted, Slot},
-    node::Node,
     pod::Pod,
     progress::Wait,
+    rollout::Disruption,
     text::some_of,
 };
 
-use crate::{Action, Memory, Situation, availability::Availability};
+use crate::{Action, Memory, Situation, availability::Availability, slot::Holder};
 
 /// A refused eviction is tried again this often, as kubectl does, and at once when its budget is seen to open.
 const RETRY_EVERY: SignedDuration = SignedDuration::from_secs(5);
@@ -26,29 +27,40 @@ pub(crate) enum Drain {
     Impossible(String),
 }
 
-pub(crate) fn next(
-    node: &Node,
-    slot: &Slot,
-    at: &Situation<'_>,
-    availability: &Availability<'_>,
-    memory: &Memory,
-) -> Drain {
+pub(crate) fn next(&Holder { node, slot, work, at, availability, .. }: &Holder<'_>, memory: &Memory) -> Drain {
+    let of_jobs = work.and_then(|(rollout, _)| Some(&rollout.jobs.as_ref()?.drain));
+    let plain = DrainOptions { policy: at.policy.drain, ..DrainOptions::default() };
+    let options = of_jobs.unwrap_or(&plain);
     // Someone has uncordoned it since, and the pods that came meanwhile came by right.
     if !node.unschedulable && slot.newest_pod.is_some() {
         return Drain::Record(Slot { newest_pod: None, ..slot.clone() });
     }
+    let empties = work.is_none_or(|(_, target)| target.disruption == Disruption::Drain);
+    let is_left_behind = |pod: &Pod| {
+        pod.terminating && options.gives_up_on_terminating.is_some_and(|it| at.now.duration_since(slot.since) > it)
+    };
+    let pods = at.snapshot.pods_on(&node.name).filter(|pod| slot.newest_pod.is_none_or(|newest| pod.created <= newest));
     let mut leaving = Vec::new();
-    for pod in at.snapshot.pods_on(&node.name).filter(|pod| slot.newest_pod.is_none_or(|newest| pod.created <= newest))
-    {
-        match verdict(pod, at.snapshot, at.policy.drain) {
+    for pod in pods.filter(|pod| empties && options.pods.matches(&pod.labels) && !is_left_behind(pod)) {
+        match verdict(pod, at.snapshot, options.policy) {
+            Verdict::Stays if options.objects_to_daemon_sets && pod.daemon_set().is_some() => {
+                return Drain::Impossible(format!(
+                    "pod {} is a DaemonSet's; spec.drain.ignoreDaemonSets allows that",
+                    pod.name
+                ));
+            }
             Verdict::Stays => {}
             Verdict::Goes => leaving.push(pod),
             Verdict::Objects(objection) => {
-                return Drain::Impossible(format!("pod {} {objection}; {} allows that", pod.name, objection.flag()));
+                let option = if of_jobs.is_some() { objection.field() } else { objection.flag() };
+                return Drain::Impossible(format!("pod {} {objection}; {option} allows that", pod.name));
             }
         }
     }
-    if let Some(reason) = leaving.iter().find_map(|pod| overlapping_budgets(pod, at)) {
+    let removal = options.removal;
+    if let Some(reason) =
+        leaving.iter().filter(|_| !removal.bypasses_budgets).find_map(|pod| overlapping_budgets(pod, at))
+    {
         return Drain::Impossible(reason);
     }
     if !node.unschedulable {
@@ -61,8 +73,10 @@ pub(crate) fn next(
     }
 
     let unevicted = || leaving.iter().copied().filter(|pod| !pod.terminating);
-    let evictions = unevicted().filter(|pod| is_due(pod, at, memory)).map(|pod| Action::Evict { pod: pod.clone() });
-    let wait = unevicted().find_map(|pod| obstacle(pod, at, memory));
+    let evictions = unevicted().filter(|pod| is_due(pod, at, memory)).cloned();
+    let evictions = evictions
+        .map(|pod| if removal == Removal::default() { Action::Evict { pod } } else { Action::Remove { pod, removal } });
+    let wait = unevicted().filter(|_| !removal.bypasses_budgets).find_map(|pod| obstacle(pod, at, memory));
     let wait = wait.unwrap_or_else(|| Wait::PodsLeaving { pod: first.name.clone(), others: leaving.len() - 1 });
     Drain::Going(wait, evictions.collect())
 }

@@ -15,6 +15,7 @@ use crate::{Action, Memory, Situation};
 pub(crate) fn api_server_problem(node: &Node, snapshot: &Snapshot) -> Option<String> {
     let host = node.runs_api_server().then_some(&node.name)?;
     match snapshot.api_servers.get(host) {
+        None if snapshot.hosts.is_empty() => None,
         Some(Ok(server)) if server.ready => None,
         Some(Ok(_)) => Some(format!("the API server on {host} is not ready")),
         Some(Err(error)) => Some(format!("the API server on {host} does not answer: {error}")),
@@ -24,6 +25,11 @@ pub(crate) fn api_server_problem(node: &Node, snapshot: &Snapshot) -> Option<Str
 
 /// etcd comes first, since its loss takes the API server beside it along.
 fn server_problem(node: &Node, snapshot: &Snapshot) -> Option<String> {
+    // Plans also run where no host can be asked. The static pods then have to speak for themselves.
+    if snapshot.hosts.is_empty() {
+        let pod = snapshot.pods_on(&node.name).find(|pod| pod.mirror && !pod.is_available())?;
+        return Some(format!("pod {} is not Ready", pod.name));
+    }
     let of_etcd = snapshot.etcd_on(&node.name).and_then(|etcd| etcd.member_problem(&node.name));
     of_etcd.or_else(|| api_server_problem(node, snapshot))
 }
@@ -34,6 +40,7 @@ pub(crate) fn control_plane(host: &str, snapshot: &Snapshot, ledger: &Ledger) ->
         snapshot.nodes.get(host).filter(|node| node.is_control_plane())?;
         let problem = match &snapshot.etcd {
             Some(etcd) => etcd.problems().into_iter().next()?,
+            None if snapshot.hosts.is_empty() => return None,
             None => snapshot.control_plane().any(Node::runs_etcd).then(|| "etcd was not asked".to_owned())?,
         };
         Some(Wait::ControlPlane { problem })

@@ -16,7 +16,7 @@ mod situation;
 mod slot;
 mod source;
 
-pub use decision::{Action, Decision, HookCall, Standing};
+pub use decision::{Action, Decision, HookCall, JobOrder, Standing};
 pub use scheduler::decide;
 pub use situation::{Hooked, Memory, Situation, is_done};
 pub use source::{Source, Upgrade};

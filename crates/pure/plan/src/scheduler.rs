@@ -62,11 +62,13 @@ impl Backlog<'_> {
 }
 
 fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
-    let set_aside: BTreeSet<&str> = next.failures.iter().filter_map(|failure| failure.host.as_deref()).collect();
     let mut backlogs: Vec<Backlog<'a>> = Vec::new();
     for rollout in at.rollouts {
         let mut waiting: Vec<_> =
             rollout.targets.iter().filter(|target| !is_done(rollout, target, at.snapshot, at.ledger)).collect();
+        // Plans have nothing to do with one another, and the rollouts of an upgrade do.
+        let failures = next.failures.iter().filter(|failure| rollout.jobs.is_none() || failure.rollout == rollout.name);
+        let set_aside: BTreeSet<&str> = failures.filter_map(|failure| failure.host.as_deref()).collect();
         let undone = waiting.len();
         waiting.retain(|target| !at.ledger.skipped.contains(&target.host));
         let skipped = undone - waiting.len();
@@ -162,7 +164,8 @@ impl<'a> Draft<'a> {
     /// Asks for the next hosts to be staged, and returns how many are left in all.
     fn stage(&mut self, backlogs: &[Backlog<'a>], memory: &Memory) -> usize {
         let mut by_host: BTreeMap<&str, (&str, Vec<_>)> = BTreeMap::new();
-        for backlog in backlogs.iter().filter(|backlog| !backlog.halted && self.at.ledger.control != Control::Abort) {
+        let of_steps = backlogs.iter().filter(|backlog| backlog.rollout.jobs.is_none());
+        for backlog in of_steps.filter(|backlog| !backlog.halted && self.at.ledger.control != Control::Abort) {
             // A host is left in peace while it is in progress.
             let idle = backlog.waiting.iter().filter(|target| !self.at.ledger.slots.contains_key(&target.host));
             for target in idle.filter(|target| !memory.is_staged(target)) {

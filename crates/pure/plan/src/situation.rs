@@ -63,6 +63,8 @@ pub struct Memory {
     pub gates: Option<Result<(), String>>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,
+    /// What each node's heartbeat was when its proof had settled.
+    pub(crate) heartbeats: BTreeMap<String, String>,
     /// Since when nothing has been in progress, and whether a gate is the reason.
     pub(crate) idle_since: Option<(Timestamp, bool)>,
 }
@@ -71,7 +73,13 @@ impl Memory {
     /// After a short gap in observation: nobody saw the proofs hold meanwhile.
     pub fn restart_proofs(&mut self) {
         self.healthy_since.clear();
+        self.heartbeats.clear();
         self.gates = None;
+    }
+
+    pub(crate) fn restart_proof_of(&mut self, host: &str) {
+        self.healthy_since.remove(host);
+        self.heartbeats.remove(host);
     }
 
     /// After a long one, such as a laptop's sleep: time that nobody watched counts against no deadline.
@@ -99,6 +107,9 @@ pub(crate) fn journal_entry<'a>(snapshot: &'a Snapshot, target: &Target) -> Opti
 pub fn is_done(rollout: &Rollout, target: &Target, snapshot: &Snapshot, ledger: &Ledger) -> bool {
     if ledger.slots.get(&target.host).is_some_and(|slot| slot.rollout == rollout.name) {
         return false;
+    }
+    if let Some(jobs) = &rollout.jobs {
+        return jobs.nodes.get(&target.host).is_none_or(|node| node.is_done);
     }
     match (journal_entry(snapshot, target), &rollout.proof.kubelet) {
         (Some(entry), _) => entry.state == StepState::Committed,

@@ -1,8 +1,11 @@
 //! The way of one node through its phases.
 
+mod job;
+
 use jiff::SignedDuration;
 use refit_model::{
     control::Control,
+    jobs::Jobs,
     journal::StepState,
     ledger::{Failure, FailureKind, Phase, Slot},
     node::Node,
@@ -11,6 +14,7 @@ use refit_model::{
     step::Order,
 };
 
+use self::job::JobHolder;
 use crate::{
     Action, HookCall, Memory, Situation,
     availability::Availability,
@@ -33,7 +37,7 @@ pub(crate) enum Move {
 /// After the hook, if there is one.
 pub(crate) fn first_phase(target: &Target) -> Phase {
     match target.disruption {
-        Disruption::Drain => Phase::Draining,
+        Disruption::Cordon | Disruption::Drain => Phase::Draining,
         Disruption::Restart => Phase::Applying,
     }
 }
@@ -52,6 +56,11 @@ pub(crate) struct Holder<'a> {
 
 impl Holder<'_> {
     pub fn next(&self, memory: &mut Memory) -> Move {
+        if let (Some((rollout, target)), Some(jobs)) = (self.work, self.jobs())
+            && let Some(own) = jobs.nodes.get(&target.host)
+        {
+            return JobHolder { holder: self, rollout, target, jobs, own }.next(memory);
+        }
         let may_begin = !self.stopping && !self.is_given_up();
         match (self.slot.phase, self.work) {
             (Phase::Preparing, work) => match (self.hook(self.at.hooked.before, FailureKind::BeforeHook, memory), work)
@@ -76,6 +85,10 @@ impl Holder<'_> {
         }
     }
 
+    fn jobs(&self) -> Option<&Jobs> {
+        self.work?.0.jobs.as_ref()
+    }
+
     /// Skipped, or failed in an upgrade that is being aborted.
     fn is_given_up(&self) -> bool {
         let (ledger, host) = (self.at.ledger, &self.node.name);
@@ -97,7 +110,7 @@ impl Holder<'_> {
     }
 
     fn draining(&self, memory: &Memory) -> Move {
-        let (wait, actions) = match drain::next(self.node, self.slot, self.at, self.availability, memory) {
+        let (wait, actions) = match drain::next(self, memory) {
             Drain::Record(slot) => return Move::Change(slot),
             Drain::Impossible(reason) => return self.fail(FailureKind::WouldNotDrain, reason),
             Drain::Going(wait, actions) => (wait, actions),
@@ -155,12 +168,13 @@ impl Holder<'_> {
 
     fn proving(&self, rollout: &Rollout, memory: &mut Memory) -> Move {
         if let Some(wait) = proof::missing(self.node, &rollout.proof, self.slot, self.at.snapshot) {
-            memory.healthy_since.remove(&self.node.name);
+            memory.restart_proof_of(&self.node.name);
             return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
         // A new kubelet recreates its static pods some seconds after its Node says Ready.
         let restarts_static_pods = self.node.is_control_plane() && rollout.proof.kubelet.is_some();
         let settle = self.at.policy.settle.saturating_mul(if restarts_static_pods { 2 } else { 1 });
+        let settle = self.jobs().and_then(|jobs| jobs.settle).filter(|_| self.slot.reboots == 0).unwrap_or(settle);
         let since = *memory.healthy_since.entry(self.node.name.clone()).or_insert(self.at.now);
         if self.at.now.duration_since(since) < settle {
             return Move::Stay(Wait::Settling, vec![]);
@@ -168,7 +182,13 @@ impl Holder<'_> {
         if let Some(wait) = proof::unready_static_pod(&self.node.name, self.slot, self.at.snapshot) {
             return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
-        memory.healthy_since.remove(&self.node.name);
+        // A Node says Ready for most of a minute after its host has gone, and no journal speaks for a Job.
+        if let Some(now) = self.jobs().and_then(|jobs| jobs.nodes.get(&self.node.name)?.heartbeat.as_ref())
+            && memory.heartbeats.entry(self.node.name.clone()).or_insert_with(|| now.clone()) == now
+        {
+            return self.wait(Wait::Heartbeat, vec![], FailureKind::Unproven, memory);
+        }
+        memory.restart_proof_of(&self.node.name);
         Move::Change(self.enter(Phase::Returning))
     }
 
@@ -194,19 +214,25 @@ impl Holder<'_> {
         let deadlines = &self.at.policy.deadlines;
         let deadline = match self.slot.phase {
             Phase::Preparing => deadlines.hook,
-            Phase::Draining => deadlines.drain,
+            Phase::Draining => self.jobs().and_then(|jobs| jobs.drain.deadline).unwrap_or(deadlines.drain),
             Phase::Applying => deadlines.step.saturating_add(REVERT_ALLOWANCE),
-            Phase::Proving => deadlines.proof,
-            Phase::Returning | Phase::PuttingBack => deadlines.workloads,
+            Phase::Proving => deadlines.proof.saturating_add(self.jobs().and_then(|it| it.settle).unwrap_or_default()),
+            Phase::Returning | Phase::PuttingBack => {
+                deadlines.workloads.saturating_add(self.jobs().map(|jobs| jobs.delay).unwrap_or_default())
+            }
         };
         match memory.is_overdue(self.slot.since, deadline, self.at.now) {
             false => Move::Stay(wait, actions),
             true if self.is_given_up() => Move::Free,
+            // It has failed already.
+            true if self.jobs().is_some() && self.slot.phase == Phase::PuttingBack => Move::Stay(wait, actions),
             true => self.fail(kind, format!("after {deadline:#}, {wait}")),
         }
     }
 
     fn fail(&self, kind: FailureKind, message: String) -> Move {
+        let kind =
+            if self.jobs().is_some() && kind != FailureKind::WouldNotDrain { FailureKind::JobFailed } else { kind };
         let failure = Failure { kind, rollout: self.slot.rollout.clone(), host: Some(self.node.name.clone()), message };
         let slot = if failure.parks() { self.slot.clone() } else { self.enter(Phase::PuttingBack) };
         Move::Fail(slot, failure)

@@ -34,28 +34,27 @@ async fn set_claim(api: &Api, node: &Node, claim: Option<&str>, verb: &str) -> W
     }
 }
 
-pub async fn evict(api: &Api, pod: &Pod) -> Write {
+pub async fn evict(api: &Api, pods: &str, pod: &Pod, options: &Value) -> Write {
     let doing = format!("evicting pod {}", pod.name);
-    let pods = format!("/api/v1/namespaces/{}/pods", pod.name.namespace);
     // The server consults budgets before the UID. For a successor of the same name it would refuse, or spend a
     // disruption on a pod that then stays.
-    match api.get::<Value>(&pods, &pod.name.name).await {
+    match api.get::<Value>(pods, &pod.name.name).await {
         Ok(Some(current)) if current["metadata"]["uid"] == *pod.uid => {}
         Ok(_) => return Write::Done(()),
         Err(failure) => return unsent(failure.of_read(&doing)),
     }
-    match post_eviction(api, &pods, pod).await {
+    match post_eviction(api, pods, pod, options).await {
         Ok(_) => Write::Done(()),
         Err(failure) => judge_eviction(&failure, &doing),
     }
 }
 
-async fn post_eviction(api: &Api, pods: &str, pod: &Pod) -> Result<IgnoredAny, Failure> {
+async fn post_eviction(api: &Api, pods: &str, pod: &Pod, options: &Value) -> Result<IgnoredAny, Failure> {
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"namespace": pod.name.namespace, "name": pod.name.name},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+        "deleteOptions": options,
     });
     let (name, body) = (&pod.name.name, eviction.to_string().into_bytes());
     api.call(Collection::new(pods).create_subresource("eviction", name, &PostParams::default(), body)?).await

@@ -11,7 +11,7 @@ use refit_model::{Digest, backup::ClusterIdentity, text::some_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Else the files in `KUBECONFIG`, else `~/.kube/config`.
+    /// Else the files in `KUBECONFIG`, else `~/.kube/config`, else the pod's service account.
     pub kubeconfig: Option<PathBuf>,
     /// Else the kubeconfig's current context.
     pub context: Option<String>,
@@ -37,7 +37,12 @@ pub enum ConnectError {
 }
 
 pub fn load(options: Options) -> Result<(Config, ClusterIdentity), ConnectError> {
-    let mut kubeconfig = read_merged(&candidates(options.kubeconfig, env::var_os("KUBECONFIG"), env::home_dir()))?;
+    let is_named = options.kubeconfig.is_some() || options.context.is_some() || env::var_os("KUBECONFIG").is_some();
+    let mut kubeconfig = match read_merged(&candidates(options.kubeconfig, env::var_os("KUBECONFIG"), env::home_dir()))
+    {
+        Err(missing @ ConnectError::NoKubeconfig { .. }) if !is_named => return in_cluster().ok_or(missing),
+        read => read?,
+    };
     let name = choose_context(&mut kubeconfig, options.context)?;
     let cluster = kubeconfig.clusters.iter().find(|named| named.name == name).and_then(|named| named.cluster.as_ref());
     let names_a_proxy = cluster.is_some_and(|cluster| cluster.proxy_url.is_some());
@@ -51,6 +56,14 @@ pub fn load(options: Options) -> Result<(Config, ClusterIdentity), ConnectError>
     }
     let identity = identify(name, &config);
     Ok((config, identity))
+}
+
+/// A pod's service account.
+fn in_cluster() -> Option<(Config, ClusterIdentity)> {
+    let mut config = Config::incluster().ok()?;
+    config.default_retry = false;
+    let identity = identify("kubernetes".to_owned(), &config);
+    Some((config, identity))
 }
 
 fn candidates(named: Option<PathBuf>, variable: Option<OsString>, home: Option<PathBuf>) -> Vec<PathBuf> {

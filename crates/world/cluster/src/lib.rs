@@ -4,12 +4,15 @@
 //! Kube ─┬─ observe   mirrors of six kinds, and consistent reads on top ─┐
 //!       ├─ objects   whatever a gate names, found by discovery          │
 //!       ├─ browse    whole objects and logs, for a diagnosis            │
+//!       ├─ raw       whole objects to write, and wakeups at changes     │
+//!       ├─ access    privileged pods, as a way to the hosts             │
 //!       ├─ reports   each API server's version and metrics              │
 //!       ├─ stored    Lease, Ledger, ClusterVersion                      ├─► api ─► routes ─► session
 //!       ├─ disrupt   cordon, uncordon, evict                           ─┘                       ▲
 //!       └─ direct    one API server, past the load balancer ────────────────────────────────────┘
 //! ```
 
+mod access;
 mod api;
 mod browse;
 mod direct;
@@ -20,16 +23,20 @@ mod kubeconfig;
 mod no_way_in;
 mod objects;
 mod observe;
+mod raw;
 mod reports;
 mod route;
 mod routes;
 mod session;
 mod stored;
+mod wakeups;
 
 use std::sync::Arc;
 
 use refit_engine::world::{Cluster, ReadError, Write};
-use refit_model::{Snapshot, backup::ClusterIdentity, gate::Objects, node::Node, pod::Pod, snapshot::ApiServer};
+use refit_model::{
+    Snapshot, backup::ClusterIdentity, gate::Objects, jobs::Removal, node::Node, pod::Pod, snapshot::ApiServer,
+};
 use refit_remote::WayIn;
 
 use crate::{
@@ -39,9 +46,11 @@ use crate::{
     observe::Observer,
     routes::Routes,
 };
+pub use access::{ACCESS_SELECTOR, AccessPods, PodSetup};
 pub use kubeconfig::{ConnectError, Options};
 pub use objects::Listing;
 pub use reports::{ServerReport, ServerReports};
+pub use stored::{CLUSTER_VERSION, CLUSTER_VERSIONS, DEFINITIONS, cluster_version_definition};
 
 /// Which cluster the kubeconfig names. Runs no credential plugin, and asks the cluster nothing.
 pub fn identify(options: Options) -> Result<ClusterIdentity, ConnectError> {
@@ -87,6 +96,17 @@ impl Kube {
         hosts.into_iter().for_each(|host| self.api.routes.add_host(host.into()));
     }
 
+    /// As [`Cluster::evict`], with the options of a Plan's drain.
+    pub async fn remove(&self, pod: &Pod, removal: Removal) -> Write {
+        let options =
+            serde_json::json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": removal.grace_seconds});
+        let pods = format!("/api/v1/namespaces/{}/pods", pod.name.namespace);
+        match removal.bypasses_budgets {
+            true => self.delete(&pods, &pod.name.name, &options).await,
+            false => disrupt::evict(&self.api, &pods, pod, &options).await,
+        }
+    }
+
     /// The nodes and kubeadm's configuration alone, at least as new as this call. Starts no watch.
     pub async fn observe_nodes(&self) -> Result<Snapshot, ReadError> {
         observe::nodes(&self.api).await
@@ -123,6 +143,6 @@ impl Cluster for Kube {
     }
 
     async fn evict(&self, pod: &Pod) -> Write {
-        disrupt::evict(&self.api, pod).await
+        self.remove(pod, Removal::default()).await
     }
 }

@@ -57,7 +57,7 @@ pub async fn read(api: &Api, discovery: &Discovery, objects: &Objects) -> Result
     outcome.map_err(|failure| failure.of_read(&doing))
 }
 
-fn is_path_segment(name: &str) -> bool {
+pub fn is_path_segment(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c))
 }

@@ -84,6 +84,9 @@ impl Routes {
     }
 
     fn add(&self, config: Config, endpoint: Endpoint) {
+        if self.way_in.needs_the_api() {
+            return;
+        }
         self.state.send_modify(|state| {
             if state.known.iter().any(|known| known.route.detour.as_ref() == Some(&endpoint)) {
                 return;

@@ -10,7 +10,8 @@ use refit_model::node::Revision;
 use serde_json::{Value, json};
 
 use crate::{api::Api, failure::Failure};
-pub use definition::install;
+pub use cluster_version::NAME as CLUSTER_VERSION;
+pub use definition::{COLLECTION as CLUSTER_VERSIONS, DEFINITIONS, install, manifest as cluster_version_definition};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 

@@ -1,6 +1,8 @@
 //! The channels of k3s and RKE2. Each is a URL that redirects to the page of the release that it offers.
 
+use percent_encoding::percent_decode_str;
 use refit_model::{Flavor, Version};
+use reqwest::{StatusCode, header::HeaderName};
 
 use crate::{FetchError, address::Address, http::Http};
 
@@ -11,11 +13,40 @@ pub async fn ask(flavor: Flavor, channel: &str) -> Result<Version, FetchError> {
     let Some(location) = Http::new(&address)?.redirect_of(&address).await? else {
         return Err(FetchError::NoChannel { place });
     };
-    match version_in(&location) {
+    match last_segment(&location).and_then(|text| text.parse::<Version>().ok()) {
         Some(version) if version.flavor() == flavor => Ok(version),
         Some(offered) => Err(FetchError::WrongChannel { place, offered, wanted: flavor.to_string() }),
         None => Err(FetchError::NotAChannel { place }),
     }
+}
+
+/// The version that a Plan's channel offers, which may be any text: the end of the URL that a 302 leads to, or of one
+/// that answers by itself. Other redirects mean that the channel has moved.
+pub async fn latest_of_plan(channel: &str, cluster_id: &str, current: Option<&str>) -> Result<String, String> {
+    const MAX_MOVES: usize = 5;
+    let mut address = Address::parse(channel)?;
+    let http = Http::new(&address).map_err(|error| error.to_string())?;
+    let headers = [("x-suc-cluster-id", Some(cluster_id)), ("x-suc-latest-version", current)];
+    let headers = Vec::from_iter(
+        headers.into_iter().filter_map(|(name, it)| Some((HeaderName::from_static(name), it?.to_owned()))),
+    );
+    for _ in 0..MAX_MOVES {
+        let (status, location) =
+            http.ask_once(&address, &headers).await.map_err(|cause| format!("{address}: {cause}"))?;
+        match (status, location) {
+            (StatusCode::FOUND, Some(location)) => {
+                return last_segment(&location).ok_or(format!("{address} names no version"));
+            }
+            (_, Some(location)) => {
+                address = address.follow(&location).ok_or(format!("{address} redirects away from https"))?
+            }
+            _ if status.is_success() => {
+                return last_segment(address.0.path()).ok_or(format!("{address} names no version"));
+            }
+            _ => return Err(format!("{address}: unexpected response: {status}")),
+        }
+    }
+    Err(format!("the redirects of {address} do not end"))
 }
 
 fn locate(flavor: Flavor, channel: &str) -> Result<Address, FetchError> {
@@ -31,9 +62,9 @@ fn locate(flavor: Flavor, channel: &str) -> Result<Address, FetchError> {
     address.map_err(FetchError::InvalidChannel)
 }
 
-fn version_in(location: &str) -> Option<Version> {
-    let path = location.split(['?', '#']).next()?.trim_end_matches('/');
-    path.rsplit('/').next()?.replace("%2B", "+").replace("%2b", "+").parse().ok()
+fn last_segment(location: &str) -> Option<String> {
+    let path = percent_decode_str(location.split(['?', '#']).next()?).decode_utf8().ok()?;
+    path.trim_end_matches('/').rsplit('/').next().filter(|segment| !segment.is_empty()).map(str::to_owned)
 }
 
 #[cfg(test)]

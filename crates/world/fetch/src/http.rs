@@ -46,9 +46,7 @@ pub struct Http {
 impl Http {
     /// Follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, and like kubectl never sends loopback to a proxy.
     pub fn new(root: &Address) -> Result<Self, FetchError> {
-        // It fails only where a provider is installed already.
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the one provider that refit links")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_crypto();
         let builder = || {
             Client::builder()
                 .user_agent(concat!("refit/", env!("CARGO_PKG_VERSION")))
@@ -74,6 +72,15 @@ impl Http {
             }
         })
         .await
+    }
+
+    /// The status of one attempt, and where it redirects to.
+    pub async fn ask_once(
+        &self,
+        address: &Address,
+        headers: &[Header],
+    ) -> Result<(StatusCode, Option<String>), String> {
+        self.send(address, headers).await.map(|response| (response.status(), location(&response))).map_err(cause)
     }
 
     /// Any answer but a redirect, and who gave it.
@@ -149,6 +156,12 @@ impl Http {
             .send()
             .await
     }
+}
+
+pub fn install_crypto() {
+    // It fails only where a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is the one provider that refit links")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 async fn retry<T>(address: &Address, attempt: impl AsyncFn() -> Result<T, Failure>) -> Result<T, FetchError> {

@@ -42,14 +42,17 @@ mod etcd;
 mod fetched;
 mod folder;
 mod http;
+mod image;
 mod registry;
 mod server;
 mod signature;
 mod source;
 
 pub use archive::images_in;
+pub use channel::latest_of_plan;
 pub use error::FetchError;
 pub use fetched::Fetched;
+pub use image::Image;
 pub use registry::has_image;
 pub use signature::{Trust, unconvinced_keyrings};
 pub use source::{InvalidSource, Source, Wanted};

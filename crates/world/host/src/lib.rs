@@ -13,6 +13,7 @@ mod blobs;
 mod disk;
 mod durable;
 mod edit;
+mod enter;
 pub mod entry;
 mod error;
 mod etcd;
@@ -49,6 +50,7 @@ use refit_model::{
 };
 
 pub use disk::{Attributes, Disk, Kind};
+pub use enter::enter;
 pub use error::Error;
 pub use packages::{Packages, Wanted};
 pub use repository::Repository;

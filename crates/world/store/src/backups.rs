@@ -24,7 +24,9 @@ use crate::{
     Location, Manifest, Recipients, StoreError,
     layout::{self, RECORD},
     partial::{self, Partial, Sealed},
-    prune, record, verify,
+    prune, record,
+    transfer::{self, Export, Import},
+    verify,
 };
 
 /// etcd sends 32 KiB at a time, so this holds 4 MiB.
@@ -140,6 +142,31 @@ impl Backups {
         forward(snapshot, sender).await;
         let partial = writing.await?;
         self.blocking(move |place| partial.seal(place.cluster.clone(), info, &files)).await
+    }
+
+    /// For copying it elsewhere.
+    pub async fn export(&self, name: &str) -> Result<Export, String> {
+        let name = name.to_owned();
+        let exported = self.blocking(move |place| {
+            let (found, backup) =
+                (Manifest::find(&place.cluster_folder, &place.cluster, &name), place.cluster_folder.join(&name));
+            found.map(|manifest| transfer::export(&backup, &manifest, layout::scratch(&place.state_dir))).transpose()
+        });
+        exported.await?.ok_or_else(|| "the backup is gone".to_owned())
+    }
+
+    /// For a backup that comes from elsewhere.
+    pub fn import(&self) -> Result<Import, String> {
+        let Location::Disk(folder) = &self.place.cluster_folder else {
+            return Err("a backup can be fetched only to a folder; give one as --backup-to".to_owned());
+        };
+        let partial = Partial::create(folder.clone()).map_err(|error| error.to_string())?;
+        Ok(Import { partial, cluster: self.place.cluster.clone() })
+    }
+
+    pub async fn discard(&self, name: &str) -> Result<(), String> {
+        let name = name.to_owned();
+        self.blocking(move |place| place.cluster_folder.discard(&name)).await
     }
 
     /// Where the backup of that name is, or would be.

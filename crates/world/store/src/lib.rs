@@ -28,6 +28,7 @@ mod prune;
 mod record;
 mod run_lock;
 mod settings;
+mod transfer;
 mod upload;
 mod verify;
 
@@ -41,4 +42,5 @@ pub use procedure::{forget_procedure, procedure_file, remember_procedure, rememb
 pub use record::remembered;
 pub use run_lock::RunLock;
 pub use settings::{remember_settings, remembered_settings};
+pub use transfer::{Export, Import};
 pub use verify::{Opened, Verified, open};

@@ -60,6 +60,13 @@ impl Partial {
         self.folder.path()
     }
 
+    pub fn rename_to(mut self, name: &str) -> Result<(), StoreError> {
+        let target = self.cluster_folder.join(name);
+        fs::rename(self.folder.path(), &target).map_err(doing("renaming the new backup to", &target))?;
+        self.folder.disable_cleanup(true);
+        disk::sync(&self.cluster_folder)
+    }
+
     pub fn write_snapshot(
         &self,
         datastore: DatastoreKind,

@@ -14,6 +14,7 @@ mod kubeadm_options;
 mod lab_itself;
 mod one_node;
 mod openrc;
+mod operator;
 mod props;
 mod real_k3s;
 mod refusals;

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 use refit_model::node::Arch;
 
 #[derive(Args)]
@@ -36,12 +36,24 @@ pub struct HostArgs {
     /// An Ansible inventory, INI or YAML [default: each Node's address, with your SSH config]
     #[arg(short, long, value_name = "FILE")]
     pub inventory: Option<PathBuf>,
+    /// The way to the hosts; a pod is a privileged one in kube-system on each node [default: ssh]
+    #[arg(long, value_name = "WAY", ignore_case = true)]
+    pub via: Option<Via>,
+    /// With --via pod: any image that has nsenter and sleep
+    #[arg(long, value_name = "NAME", default_value = "busybox:1.37")]
+    pub pod_image: String,
     /// Ask for the sudo password
     #[arg(short = 'K', long)]
     pub ask_become_pass: bool,
     /// refit built for Linux on that architecture, for nodes that cannot run this one; may be repeated
     #[arg(long, value_name = "ARCH=FILE", value_parser = node_binary)]
     pub node_binary: Vec<(Arch, PathBuf)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Via {
+    Ssh,
+    Pod,
 }
 
 #[derive(Args)]

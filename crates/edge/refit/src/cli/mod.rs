@@ -5,20 +5,22 @@ mod artifacts;
 mod check;
 mod etcd;
 mod kubeadm;
+mod operator;
 mod policy;
 mod restore;
 mod settings;
 mod target;
 mod yaml_file;
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
-pub use access::{BackupArgs, ClusterArgs, HostArgs, Reach};
+pub use access::{BackupArgs, ClusterArgs, HostArgs, Reach, Via};
 pub use artifacts::ArtifactArgs;
 pub use check::CheckArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use etcd::{DefragArgs, EtcdCommand, EtcdUpgradeArgs};
 pub use kubeadm::KubeadmArgs;
+pub use operator::{ImageArgs, InstallArgs, NamespaceArgs, OperatorArgs};
 pub use policy::{PolicyArgs, WaitArgs};
 use refit_diagnose::{RULES, api, rehearsal};
 use refit_model::{Digest, finding::Waiver};
@@ -107,6 +109,18 @@ pub enum Command {
     /// Look at etcd, back it up, restore it, defragment it, or upgrade it
     #[command(subcommand)]
     Etcd(Box<EtcdCommand>),
+    /// Put the operator in the cluster
+    #[command(
+        after_help = "Examples:\n  refit install --image registry.example.com/refit:0.1.0 -- --backup-to s3://vault/prod\n  refit install --image registry.example.com/refit:0.1.0 --dry-run -o yaml"
+    )]
+    Install(Box<InstallArgs>),
+    /// Remove the operator, and lift its cordons; Plans, definitions and backups stay
+    Uninstall(NamespaceArgs),
+    /// Write or push an OCI image of this very program
+    #[command(after_help = "Example:\n  refit image registry.example.com/refit:0.1.0 --push")]
+    Image(ImageArgs),
+    /// Carry out Plans and the ClusterVersion's desired update, in the cluster or outside it
+    Operator(Box<OperatorArgs>),
     /// What refit runs on a node
     #[command(subcommand, hide = true)]
     Host(HostCommand),
@@ -188,6 +202,14 @@ pub enum HostCommand {
     Serve,
     /// Store standard input as an artifact
     Receive { digest: Digest },
+    /// From a privileged pod, run a program on its host
+    Enter {
+        program: OsString,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Keep such a pod running
+    Sleep { seconds: u64 },
     /// Bring the active step to its outcome
     Resume,
     /// Print a copy of a SQLite database that is in use

@@ -5,12 +5,13 @@ use std::{
     collections::BTreeMap,
     env,
     ffi::OsString,
+    fmt::Display,
     path::{self, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, ArgMatches, CommandFactory, Parser, parser::ValueSource};
-use refit_model::{Version, backup::ClusterIdentity};
+use refit_model::backup::ClusterIdentity;
 use refit_store::Recipients;
 use serde_json::Value;
 
@@ -58,8 +59,11 @@ pub fn read() -> Result<(Cli, Settings)> {
     };
     // An upgrade or a check does only what its own command says.
     let reads_files = ["paths", "from"].iter().any(|id| matches!(leaf.try_get_raw(id), Ok(Some(_))));
-    if !matches!(command.get_name(), "upgrade" | "check") && !reads_files && argument(command, "inventory").is_some() {
-        settings = settings.clone().or(settings.remembered(matches!(command.get_name(), "rollback" | "resume"))?);
+    if !matches!(command.get_name(), "upgrade" | "check" | "operator")
+        && !reads_files
+        && argument(command, "inventory").is_some()
+    {
+        settings = settings.clone().or(settings.remembered(command.get_name())?);
     }
     let end = argv.iter().position(|word| word == "--").unwrap_or(argv.len());
     argv.splice(
@@ -102,7 +106,8 @@ impl Settings {
         Ok(settings)
     }
 
-    fn remembered(&self, also_afterwards: bool) -> Result<Self> {
+    fn remembered(&self, command: &str) -> Result<Self> {
+        let also_afterwards = matches!(command, "rollback" | "resume");
         let cluster = ClusterArgs {
             kubeconfig: self.one("kubeconfig").map(PathBuf::from),
             context: self.one("context").map(str::to_owned).into_iter().collect(),
@@ -110,6 +115,8 @@ impl Settings {
         // A bad kubeconfig is reported by the command, once its flags have passed.
         let Ok(identity) = refit_cluster::identify(cluster.options()) else { return Ok(Self::default()) };
         let (mut options, is_over) = refit_store::remembered_settings(&places::state()?, &identity)?;
+        // A restore stops the API, and with it the way through pods.
+        options.retain(|name, _| name != "via" || !matches!(command, "rollback" | "restore"));
         options.retain(|name, _| !is_over || also_afterwards && OUTLASTING.contains(&name.as_str()));
         Ok(Self(options))
     }
@@ -127,7 +134,7 @@ impl Settings {
     }
 
     /// The `refit upgrade` that goes on to `target` with these settings, without asking.
-    pub fn continuation(&self, target: &Version) -> Result<Box<UpgradeArgs>> {
+    pub fn continuation(&self, target: &impl Display) -> Result<Box<UpgradeArgs>> {
         let root = Cli::command();
         let upgrade = root.find_subcommand("upgrade").context("there is no upgrade command")?;
         let fixed = ["refit", "upgrade", "--yes", "--to", &target.to_string()].map(OsString::from);
@@ -229,6 +236,7 @@ fn values_of(arg: &Arg, value: Value) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use jiff::SignedDuration;
+    use refit_model::Version;
 
     use super::*;
 

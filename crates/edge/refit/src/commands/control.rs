@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
+use refit_cluster::{CLUSTER_VERSION, CLUSTER_VERSIONS};
 use refit_engine::{
     InterventionError, PARALLEL_HOSTS, intervene,
     world::{Hosts, ReadError},
@@ -10,11 +11,12 @@ use refit_engine::{
 use refit_model::{control::Intervention, goal::ClusterVersion, host::Probe, ledger::Lease};
 use refit_store::RunLock;
 
-use super::{Call, upgrade};
+use super::{Call, install, upgrade};
 use crate::{
     cli::Reach,
     exit::Exit,
     live::{Live, SystemClock},
+    operator::RESUMED_ANNOTATION,
     places,
     signals::Signals,
     view::{self, control::Receipt},
@@ -57,7 +59,17 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         }
         Err(error @ InterventionError::NoUpgrade) if *wish == Intervention::Resume => {
             let lifted = release_holds(live).await?;
-            ensure!(!lifted.is_empty(), "{error}, and no host that could be reached has a hold");
+            let rollback = live.load::<ClusterVersion>().await?.map(|it| it.goal).filter(|goal| goal.undoes.is_some());
+            if let Some(rollback) = &rollback {
+                // The operator does not begin again by itself what has been rolled back.
+                let patch = serde_json::json!({"metadata": {"annotations": {RESUMED_ANNOTATION: rollback.id}}});
+                live.cluster
+                    .merge(CLUSTER_VERSIONS, CLUSTER_VERSION, &patch)
+                    .await
+                    .done()
+                    .map_err(anyhow::Error::msg)?;
+            }
+            ensure!(rollback.is_some() || !lifted.is_empty(), "{error}, and no host that could be reached has a hold");
             return Ok((Receipt::of_release(lifted), None));
         }
         recorded => recorded?,
@@ -74,6 +86,10 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         .as_ref()
         .and_then(|lease| lease.current_holder(Timestamp::now()))
         .filter(|holder| Some(*holder) != dead.as_deref());
+    // It takes the Lease only while it works.
+    let is_operators =
+        version.as_ref().is_some_and(|it| it.goal.is_operators) && install::is_running(&live.cluster).await;
+    let holder = holder.or(is_operators.then_some("The operator"));
     Ok((Receipt::new(wish, &ledger, holder.map(str::to_owned)), version.filter(|_| holder.is_none())))
 }
 

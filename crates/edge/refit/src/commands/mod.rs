@@ -4,6 +4,8 @@ mod check;
 mod control;
 mod etcd;
 mod health;
+mod image;
+mod install;
 mod operation;
 mod rehearse;
 mod restore;
@@ -15,8 +17,10 @@ mod why;
 use std::io;
 
 use anyhow::{Context, Result, ensure};
+pub use image::IMAGE_PROGRAM;
 use refit_model::control::Intervention;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+pub use upgrade::{Prepared, get_ready, holder};
 
 use crate::{
     cli::{Cli, ClusterArgs, Command, HostCommand, Output, Reach, Settings},
@@ -52,6 +56,12 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
         Command::Skip { node, reach } => control(Intervention::Skip(node), reach),
         Command::Abort(reach) => control(Intervention::Abort, reach),
         Command::Rollback(args) => on_runtime(async |signals| rollback::run(&args, call, signals).await),
+        Command::Operator(args) => {
+            on_runtime(async |signals| crate::operator::run(&args, &cluster, settings, signals).await)
+        }
+        Command::Install(args) => interruptible(install::run(&args, &cluster, output)),
+        Command::Uninstall(place) => interruptible(install::uninstall(&place, &cluster, output)),
+        Command::Image(args) => interruptible(image::run(&args, output)),
         Command::Etcd(command) => on_runtime(async |signals| etcd::run(&command, call, signals).await),
     }
 }
@@ -68,6 +78,10 @@ fn host(command: HostCommand) -> Result<Exit> {
     match command {
         HostCommand::Serve => refit_host::entry::serve()?,
         HostCommand::Receive { digest } => refit_host::entry::receive(digest)?,
+        HostCommand::Enter { program, arguments } => {
+            refit_host::enter(&program, &arguments).context("cannot enter the host")?
+        }
+        HostCommand::Sleep { seconds } => std::thread::sleep(std::time::Duration::from_secs(seconds)),
         HostCommand::Resume => refit_host::entry::resume()?,
         HostCommand::CopyDatabase { path, scratch } => refit_sqlite::copy(&path, &scratch, &mut io::stdout().lock())?,
     }

@@ -37,7 +37,7 @@ impl Site {
     }
 
     pub fn of_etcd(reach: &Reach) -> Result<Self> {
-        let (ssh, _) = open_ssh(&reach.hosts)?;
+        let (ssh, _) = open_ssh(&reach.hosts, None)?;
         let hosts = etcd_group(&ssh);
         ensure!(!hosts.is_empty(), "etcd's hosts are not known; give an --inventory with a group `{ETCD_GROUP}`");
         // Inventories of different clusters often have the same names.

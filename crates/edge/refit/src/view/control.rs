@@ -18,6 +18,8 @@ pub struct Receipt {
     held_on: Vec<String>,
     /// The control-plane hosts whose hold was lifted, with no upgrade under way.
     released: Vec<String>,
+    #[serde(skip)]
+    is_release: bool,
 }
 
 impl Receipt {
@@ -37,11 +39,12 @@ impl Receipt {
             in_progress: ledger.slots.keys().cloned().collect(),
             held_on: Vec::new(),
             released: Vec::new(),
+            is_release: false,
         }
     }
 
     pub fn of_release(released: Vec<String>) -> Self {
-        Self { released, ..Self::new(&Intervention::Resume, &Ledger::default(), None) }
+        Self { released, is_release: true, ..Self::new(&Intervention::Resume, &Ledger::default(), None) }
     }
 
     pub fn of_hold(held_on: Vec<String>) -> Self {
@@ -58,7 +61,7 @@ impl Render for Receipt {
         }
         match &self.holder {
             Some(holder) => page.line(format!("{holder} is running the upgrade; `refit status --watch` follows it.")),
-            None if !self.released.is_empty() => page.line("The hold is lifted. No upgrade is under way, and one may start again."),
+            None if self.is_release => page.line("The hold is lifted. No upgrade is under way, and one may start again."),
             None if !self.held_on.is_empty() => {
                 page.line(format!("The API is down, so the pause is held on {}, until `refit resume`.", some_of(&self.held_on)))
             }

@@ -8,6 +8,7 @@ mod diff;
 pub mod etcd;
 pub mod etcd_work;
 pub mod findings;
+pub mod install;
 pub mod operation;
 mod page;
 pub mod plan;
@@ -17,7 +18,10 @@ pub mod status;
 pub mod summary;
 pub mod why;
 
-use std::io::Write;
+use std::{
+    io::Write,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use anyhow::Result;
 pub use page::{Page, Render};
@@ -25,6 +29,13 @@ use refit_model::dossier::Skipped;
 use serde::Serialize;
 
 use crate::{cli::Output, exit::Exit};
+
+static LOGS_AS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// From here on, all that is no result is a JSON object on a line of its own.
+pub fn log_as_json() {
+    LOGS_AS_JSON.store(true, Ordering::Relaxed);
+}
 
 pub fn result(output: Option<Output>, value: &(impl Render + Serialize)) -> Result<()> {
     let text = match output {
@@ -56,7 +67,7 @@ pub fn preamble(output: Option<Output>, value: &impl Render) {
 }
 
 pub fn error(message: &str) {
-    aside(|page| page.styled(page::BAD, "error:").line(format!(" {message}")));
+    say("error", message, |page| page.styled(page::BAD, "error:").line(format!(" {message}")));
 }
 
 /// An error that is the command's answer, rather than a reason that it has none.
@@ -66,7 +77,7 @@ pub fn problem(message: &str) -> Exit {
 }
 
 pub fn warning(message: &str) {
-    aside(|page| page.styled(page::CAUTION, "warning:").line(format!(" {message}")));
+    say("warning", message, |page| page.styled(page::CAUTION, "warning:").line(format!(" {message}")));
 }
 
 pub fn skipped(files: &[Skipped]) {
@@ -74,12 +85,12 @@ pub fn skipped(files: &[Skipped]) {
 }
 
 pub fn note(message: &str) {
-    aside(|page| page.line(message));
+    say("info", message, |page| page.line(message));
 }
 
 /// A line of progress.
 pub fn event(message: &str) {
-    aside(|page| page.styled(page::FAINT, jiff::Timestamp::now().strftime("%T ")).line(message));
+    say("info", message, |page| page.styled(page::FAINT, jiff::Timestamp::now().strftime("%T ")).line(message));
 }
 
 pub fn host_event(host: &str, activity: &str) {
@@ -88,6 +99,15 @@ pub fn host_event(host: &str, activity: &str) {
 
 pub fn prompt(question: &str) {
     aside(|page| page.styled(page::STRONG, question));
+}
+
+fn say(level: &str, message: &str, compose: impl FnOnce(&mut Page) -> &mut Page) {
+    if !LOGS_AS_JSON.load(Ordering::Relaxed) {
+        return aside(compose);
+    }
+    let message = refit_model::text::printable(message);
+    let line = serde_json::json!({"time": jiff::Timestamp::now(), "level": level, "message": message});
+    write(std::io::stderr(), &format!("{line}\n"));
 }
 
 fn aside(compose: impl FnOnce(&mut Page) -> &mut Page) {

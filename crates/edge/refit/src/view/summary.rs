@@ -165,6 +165,7 @@ impl Render for Failure {
             FailureKind::OutcomeUnknown => "The step may still end by itself. The node is left as it is.",
             FailureKind::Unproven => "The step is applied. The node is left as it is, with its cordon.",
             FailureKind::WorkloadsUnavailable => "The node is back in service.",
+            FailureKind::JobFailed => "The node goes back in service once it is well.",
             FailureKind::StillCordoned => "The node is still cordoned.",
         };
         page.line(format!("  {self}")).line(format!("    {aftermath}"));

@@ -63,6 +63,7 @@ impl<'a> Hop<'a> {
         })?;
 
         Ok(Rollout {
+            jobs: None,
             name,
             after: previous.map(|rollout| rollout.name.clone()).into_iter().collect(),
             targets,

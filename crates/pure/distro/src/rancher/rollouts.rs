@@ -84,6 +84,7 @@ impl Hop<'_> {
                 .upgrade()
         })?;
         Ok(Rollout {
+            jobs: None,
             name,
             after: previous.map(|rollout| rollout.name.clone()).into_iter().collect(),
             targets,

@@ -24,7 +24,7 @@ pub(super) fn play<'a>(
     scheduler: &mut Scheduler<'a, '_>,
 ) -> Drain<'a> {
     let mut waiting = scheduler.tenants(machine).to_vec();
-    waiting.retain(|pod| !roll[*pod].pod.mirror && roll[*pod].pod.daemon_set().is_none());
+    waiting.retain(|pod| !roll[*pod].pod.belongs_to_its_node());
     // Pods race for the room that there is. At worst those that no budget waits for come first.
     waiting.sort_by_key(|pod| (!guards.of(*pod).is_empty(), *pod));
     let (mut evicted, mut released) = (Vec::new(), Vec::new());

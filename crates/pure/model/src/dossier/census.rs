@@ -60,7 +60,7 @@ impl Census {
         let claims = object.at("spec.volumes").items().iter().map(|it| it.at("persistentVolumeClaim.claimName"));
         let resident = Resident {
             node: share(&mut self.names, object.at("spec.nodeName").text().into()),
-            needs: share(&mut self.needs, Arc::new(needs(object, !pod.mirror && pod.daemon_set().is_none()))),
+            needs: share(&mut self.needs, Arc::new(needs(object, !pod.belongs_to_its_node()))),
             claims: claims.filter(|name| name.exists()).map(|name| name.text().into()).collect(),
             trouble: trouble(Pod(object)).filter(|_| !pod.ready).map(Into::into),
             startup: startup(Pod(object)),

@@ -68,6 +68,7 @@ impl Kind for Nodes {
         let keeps_pods_off = |taint: &Taint| matches!(taint.effect.as_str(), "NoSchedule" | "NoExecute");
         let node = Node {
             name: metadata.name,
+            uid: metadata.uid,
             revision: Revision(metadata.resource_version),
             labels: interner.labels(&metadata.labels),
             addresses: status.addresses.into_iter().map(|address| address.address).collect(),

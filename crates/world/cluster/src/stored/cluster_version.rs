@@ -5,7 +5,7 @@
 
 use kube::api::ObjectMeta;
 use refit_engine::world::{ReadError, Refusal, Stored, Versioned, Write};
-use refit_model::{goal::ClusterVersion, node::Revision};
+use refit_model::{goal::ClusterVersion, node::Revision, version::VersionRequest};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,12 +16,14 @@ use crate::{
     failure::{Failure, unsent},
 };
 
-const NAME: &str = "version";
+pub const NAME: &str = "version";
 const SUBJECT: &str = "ClusterVersion version";
 
 #[derive(Deserialize)]
 struct Object {
     metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Value,
     #[serde(default)]
     status: Value,
 }
@@ -29,6 +31,13 @@ struct Object {
 impl Object {
     fn goal(&self) -> Option<&Value> {
         self.status.pointer("/refit/goal")
+    }
+
+    /// The spec may be git's, and may ask for the next version already. Only a new goal that it does not cover changes it.
+    fn keeps_its_spec(&self, value: &ClusterVersion) -> bool {
+        let wish = self.spec["desiredUpdate"]["version"].as_str().and_then(|it| it.parse::<VersionRequest>().ok());
+        wish.is_some_and(|wish| wish.admits(value.goal.target()))
+            || self.goal().is_some_and(|it| it["id"] == value.goal.id)
     }
 }
 
@@ -44,20 +53,22 @@ impl Stored<ClusterVersion> for Kube {
     }
 
     async fn save(&self, value: &ClusterVersion, expected: Option<&Revision>) -> Write<Revision> {
-        let expected = match expected {
-            Some(revision) => Some(revision.clone()),
-            None => match read(&self.api).await {
-                Ok(Some(object)) if object.goal().is_some() => return Write::Refused(Refusal::Conflict),
-                Ok(without_goal) => without_goal.and_then(|object| object.metadata.resource_version).map(Revision),
-                Err(error) => return unsent(error),
-            },
+        let stored = match read(&self.api).await {
+            Ok(stored) => stored,
+            Err(error) => return unsent(error),
         };
-        saved(write(&self.api, value, expected.as_ref()).await, SUBJECT)
+        let keeps_spec = stored.as_ref().is_some_and(|stored| stored.keeps_its_spec(value));
+        let expected = match (expected, stored) {
+            (Some(revision), _) => Some(revision.clone()),
+            (None, Some(object)) if object.goal().is_some() => return Write::Refused(Refusal::Conflict),
+            (None, without_goal) => without_goal.and_then(|object| object.metadata.resource_version).map(Revision),
+        };
+        saved(write(&self.api, value, expected, keeps_spec).await, SUBJECT)
     }
 }
 
 async fn read(api: &Api) -> Result<Option<Object>, ReadError> {
-    let found = match api.get(&definition::collection(), NAME).await {
+    let found = match api.get(definition::COLLECTION, NAME).await {
         // A server that has just started does not serve the kind either, so the definition has the last word.
         Err(unserved) if unserved.code() == Some(404) => match definition::exists(api).await {
             Ok(true) => Err(Failure::NotTaken("its kind is defined, but not served yet".to_owned())),
@@ -69,16 +80,26 @@ async fn read(api: &Api) -> Result<Option<Object>, ReadError> {
     found.map_err(|failure| failure.of_read(&format!("reading {SUBJECT}")))
 }
 
-async fn write(api: &Api, value: &ClusterVersion, expected: Option<&Revision>) -> Result<Revision, Failure> {
-    let (collection, target) = (definition::collection(), value.goal.target());
+async fn write(
+    api: &Api,
+    value: &ClusterVersion,
+    expected: Option<Revision>,
+    keeps_spec: bool,
+) -> Result<Revision, Failure> {
+    let target = value.goal.target();
     let spec = json!({
-        "apiVersion": definition::api_version(),
+        "apiVersion": definition::API_VERSION,
         "kind": "ClusterVersion",
         "spec": {"desiredUpdate": {"version": target}},
     });
-    let revision = put(api, &collection, NAME, spec, expected).await?;
+    let revision = match expected {
+        Some(revision) if keeps_spec => revision,
+        expected => put(api, definition::COLLECTION, NAME, spec, expected.as_ref()).await?,
+    };
     let mut status = json!({"desired": {"version": target}, "history": value.history, "refit": {"goal": value.goal}});
-    // A merge patch would keep it from the goal before.
-    status["refit"]["goal"]["undoes"] = json!(value.goal.undoes);
-    api.patch_status(&collection, NAME, &revision, status).await
+    // A merge patch would keep them from the goal before.
+    for optional in ["isOperators", "undoes"] {
+        status["refit"]["goal"][optional] = status["refit"]["goal"][optional].take();
+    }
+    api.patch_status(definition::COLLECTION, NAME, &revision, status).await
 }

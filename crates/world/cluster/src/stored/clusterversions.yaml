@@ -19,6 +19,7 @@ spec:
         - { name: State, type: string, jsonPath: ".status.history[0].state" }
         - { name: Started, type: date, jsonPath: ".status.history[0].startedTime" }
         - { name: Completed, type: date, jsonPath: ".status.history[0].completionTime" }
+        - { name: Status, type: string, jsonPath: ".status.conditions[?(@.status=='True')].message" }
       schema:
         openAPIV3Schema:
           description: The version that the cluster is to run, and those that it has run. refit uses the one named "version".
@@ -42,6 +43,20 @@ spec:
                     version:
                       description: The version that is being worked towards, or has been reached.
                       type: string
+                conditions:
+                  description: What the operator is doing, and what is in its way.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: { type: string }
+                      status: { type: string }
+                      reason: { type: string }
+                      message: { type: string }
+                      lastTransitionTime: { type: string, format: date-time }
                 history:
                   description: Upgrades, newest first.
                   type: array

@@ -18,17 +18,11 @@ use crate::{
 };
 
 const GROUP: &str = "refit.dev";
-const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+pub const API_VERSION: &str = "refit.dev/v1";
+pub const COLLECTION: &str = "/apis/refit.dev/v1/clusterversions";
+pub const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const SERVING_DEADLINE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-
-pub fn api_version() -> String {
-    format!("{GROUP}/v1")
-}
-
-pub fn collection() -> String {
-    format!("/apis/{}/clusterversions", api_version())
-}
 
 fn name() -> String {
     format!("clusterversions.{GROUP}")
@@ -40,8 +34,11 @@ pub async fn exists(api: &Api) -> Result<bool, Failure> {
 
 pub async fn install(api: &Api) -> Write {
     let doing = format!("installing CustomResourceDefinition {}", name());
-    if let Err(failure) = apply(api).await {
-        return failure.of_write(&doing);
+    match apply(api).await {
+        // The operator may change no definition, and has been installed with this one.
+        Err(failure) if failure.code() == Some(403) && ask_for_objects(api).await.is_ok() => return Write::Done(()),
+        Err(failure) => return failure.of_write(&doing),
+        Ok(_) => {}
     }
     let deadline = Instant::now() + SERVING_DEADLINE;
     loop {
@@ -55,15 +52,20 @@ pub async fn install(api: &Api) -> Write {
     }
 }
 
-async fn apply(api: &Api) -> Result<IgnoredAny, Failure> {
-    let mut definition: Value = serde_saphyr::from_str(include_str!("clusterversions.yaml"))
-        .map_err(|error| Failure::Misconfigured(error.to_string()))?;
+pub fn manifest() -> Result<Value, String> {
+    let mut definition: Value =
+        serde_saphyr::from_str(include_str!("clusterversions.yaml")).map_err(|error| error.to_string())?;
     definition["metadata"] = own_metadata(&name());
     definition["spec"]["group"] = json!(GROUP);
+    Ok(definition)
+}
+
+async fn apply(api: &Api) -> Result<IgnoredAny, Failure> {
+    let definition = manifest().map_err(Failure::Misconfigured)?;
     let params = PatchParams::apply(FIELD_MANAGER).force();
     api.call(Collection::new(DEFINITIONS).patch(&name(), &params, &Patch::Apply(definition))?).await
 }
 
 async fn ask_for_objects(api: &Api) -> Result<IgnoredAny, Failure> {
-    api.call(Collection::new(collection()).list(&ListParams::default().limit(1))?).await
+    api.call(Collection::new(COLLECTION).list(&ListParams::default().limit(1))?).await
 }

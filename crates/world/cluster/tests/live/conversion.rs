@@ -34,6 +34,7 @@ async fn a_listed_node_keeps_what_an_upgrade_needs() {
     let created = admin.create("/api/v1/nodes", node).await.unwrap();
     let expected = Node {
         name: "full".into(),
+        uid: created["metadata"]["uid"].as_str().unwrap().into(),
         revision: refit_model::node::Revision(created["metadata"]["resourceVersion"].as_str().unwrap().into()),
         labels: [("zone", "a")].into_iter().collect(),
         addresses: vec!["192.0.2.1".into(), "full".into()],

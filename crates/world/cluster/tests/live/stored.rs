@@ -1,6 +1,9 @@
 use futures::future::join;
 use refit_engine::world::{Cluster, ReadError, Refusal, Stored, Write};
-use refit_model::{goal::{ClusterVersion, Undone}, ledger::Ledger};
+use refit_model::{
+    goal::{ClusterVersion, Undone},
+    ledger::Ledger,
+};
 use serde_json::json;
 
 use crate::{

@@ -41,12 +41,7 @@ pub fn running_executable(path: &Path) -> Option<PathBuf> {
 impl Bundle {
     /// Blocks. `None` for a static program. It runs the program's loader, so the program must be a trusted one.
     pub fn of(program: &Path) -> io::Result<Option<Self>> {
-        let Some(loader) = elf::loader_of(program)? else { return Ok(None) };
-        let listing = Command::new(&loader).arg("--list").arg(program).env_remove("LD_PRELOAD").output()?;
-        if !listing.status.success() {
-            return Err(io::Error::other(format!("{} --list ended with {}", loader.display(), listing.status)));
-        }
-        let listing = String::from_utf8_lossy(&listing.stdout);
+        let Some((loader, listing)) = list_libraries(program)? else { return Ok(None) };
         let files = listing.lines().filter_map(library).chain([(LOADER, &*loader), (PROGRAM, program)]);
         let hashed =
             files.map(|(name, path)| Ok((name.to_owned(), (path.to_owned(), Digest::of_reader(File::open(path)?)?))));
@@ -82,6 +77,22 @@ impl Bundle {
         let contents: Vec<_> = self.files.iter().map(|(name, (_, digest))| format!("{digest} {name}")).collect();
         format!("{state_dir}/lib/{}", Digest::of(contents.join("\n").as_bytes()))
     }
+}
+
+/// Blocks. The loader and the libraries of a trusted program, each where the program looks for it.
+pub fn files_to_run(program: &Path) -> io::Result<Vec<PathBuf>> {
+    let Some((loader, listing)) = list_libraries(program)? else { return Ok(Vec::new()) };
+    Ok(listing.lines().filter_map(library).map(|(_, path)| path.to_owned()).chain([loader]).collect())
+}
+
+/// The loader, and what it says.
+fn list_libraries(program: &Path) -> io::Result<Option<(PathBuf, String)>> {
+    let Some(loader) = elf::loader_of(program)? else { return Ok(None) };
+    let listing = Command::new(&loader).arg("--list").arg(program).env_remove("LD_PRELOAD").output()?;
+    if !listing.status.success() {
+        return Err(io::Error::other(format!("{} --list ended with {}", loader.display(), listing.status)));
+    }
+    Ok(Some((loader, String::from_utf8_lossy(&listing.stdout).into_owned())))
 }
 
 /// Reads `libc.so.6 => /lib/libc.so.6 (0x7f00)`. Other lines stand for the loader, or for the kernel's own library.

@@ -10,7 +10,7 @@ use tokio::{
 
 use super::{
     arguments,
-    link::Link,
+    link::{Link, Way},
     master::Master,
     process::{Piped, Process},
     script::{Marks, Script},
@@ -27,7 +27,7 @@ pub async fn open(link: &Link, address: &str, port: u16) -> Result<UnixStream, H
     }
     // Callers name the address themselves.
     let failed = HostError::Failed;
-    let Some(master) = &link.master else {
+    if let Way::Local = link.way {
         let local = async {
             let stream = TcpStream::connect((address, port)).await?;
             stream.set_nodelay(true)?;
@@ -35,9 +35,10 @@ pub async fn open(link: &Link, address: &str, port: u16) -> Result<UnixStream, H
             relay(reader, writer, ())
         };
         return local.await.map_err(|error| failed(error.to_string()));
-    };
+    }
+    let forwarded = if let Way::Ssh(master) = &link.way { forward(master, address, port).await? } else { None };
     // A master does not pass on whether forwarding was forbidden or the port closed. The command finds out.
-    let child = match forward(master, address, port).await? {
+    let child = match forwarded {
         Some(child) => child,
         None => {
             let marks = Marks::new();
@@ -52,7 +53,7 @@ pub async fn open(link: &Link, address: &str, port: u16) -> Result<UnixStream, H
             }
         }
     };
-    relay(child.stdout.into_reader(), child.stdin, (child.process, child.stderr)).map_err(|e| failed(e.to_string()))
+    relay(child.stdout.into_reader(), child.stdin, (child.exit_code, child.stderr)).map_err(|e| failed(e.to_string()))
 }
 
 /// bash says it twice: `bash: connect: Connection refused; bash: line 4: /dev/tcp/…: Connection refused`.

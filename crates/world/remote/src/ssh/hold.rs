@@ -9,6 +9,8 @@ impl Ssh {
     pub async fn set_hold(&self, host: &str, held: bool) -> Result<(), HostError> {
         let change = if held { "set" } else { "clear" };
         let script = Script::new(include_str!("scripts/hold.sh"), [&self.state_dir, change])?;
-        promptly(self.link(host)?.run(&script, tokio::io::empty(), 1)).await.map(drop)
+        let link = self.link(host)?;
+        link.prepare().await?;
+        promptly(link.run(&script, tokio::io::empty(), 1)).await.map(drop)
     }
 }

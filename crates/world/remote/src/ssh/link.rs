@@ -21,15 +21,24 @@ use super::{
     script::{Elevation, Marks, Script},
     session::{NotBegun, Session},
 };
-use crate::{Login, Route, Secret, Sudo};
+use crate::{Login, Pods, Route, Secret, Sudo};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Leaves some of sshd's default MaxSessions of 10 to dialled streams. Past that limit ssh logs in afresh.
 const CONCURRENT_SCRIPTS: usize = 6;
 
+pub enum Way {
+    /// To the machine that refit runs on.
+    Local,
+    Ssh(Box<Master>),
+    Pod {
+        pods: Arc<dyn Pods>,
+        node: String,
+    },
+}
+
 pub struct Link {
-    /// `None` for the machine that refit runs on.
-    pub master: Option<Master>,
+    pub way: Way,
     sudo: Sudo,
     /// A password is not tried again once it has failed, since that would lock the account.
     password_failure: OnceLock<HostError>,
@@ -40,9 +49,9 @@ pub struct Link {
 
 impl Link {
     pub fn new(login: Login, fallback_password: Option<&Secret>, masters: &Arc<Masters>) -> Self {
-        let master = match login.route {
-            Route::Local => None,
-            Route::Ssh(target) => Some(Master::new(target, masters)),
+        let way = match login.route {
+            Route::Local => Way::Local,
+            Route::Ssh(target) => Way::Ssh(Box::new(Master::new(target, masters))),
         };
         let sudo = match login.sudo {
             Sudo::Allowed { password: Ok(None) | Err(_) } if fallback_password.is_some() => {
@@ -50,13 +59,27 @@ impl Link {
             }
             sudo => sudo,
         };
+        Self::by(way, sudo)
+    }
+
+    /// Its scripts are root from the start.
+    pub fn through_pod(pods: Arc<dyn Pods>, node: &str) -> Self {
+        Self::by(Way::Pod { pods, node: node.to_owned() }, Sudo::Allowed { password: Ok(None) })
+    }
+
+    fn by(way: Way, sudo: Sudo) -> Self {
         Self {
-            master,
+            way,
             sudo,
             password_failure: OnceLock::new(),
             scripts: Semaphore::new(CONCURRENT_SCRIPTS),
             visit: Arc::default(),
         }
+    }
+
+    /// What may take longer than a short call's deadline, and so comes before the first.
+    pub async fn prepare(&self) -> Result<(), HostError> {
+        if let Way::Pod { pods, node } = &self.way { pods.prepare(node).await } else { Ok(()) }
     }
 
     /// Runs a script as root and returns its output. Getting it to begin has a deadline, and its work has none.
@@ -89,9 +112,10 @@ impl Link {
 
     /// Starts a script as the user who logs in.
     pub async fn spawn(&self, script: &Script) -> Result<Piped, HostError> {
-        let mut command = match &self.master {
-            Some(master) => arguments::ssh(&master.target, Role::Client(&master.socket().await?)),
-            None => {
+        let mut command = match &self.way {
+            Way::Pod { pods, node } => return pods.exec(node, script.text()).await.map(Piped::from),
+            Way::Ssh(master) => arguments::ssh(&master.target, Role::Client(&master.socket().await?)),
+            Way::Local => {
                 let mut shell = Command::new("sh");
                 shell.arg("-c");
                 shell

@@ -1,9 +1,10 @@
 //! Hosts through the system's `ssh`, which brings the user's config, agent and jump hosts with it.
 //!
 //! A [`Link`] is the way to one host. It runs each [`Script`] in a [`session::Session`] over the host's
-//! [`master::Master`] connection.
+//! [`master::Master`] connection. With [`Options::pods`] the same scripts run through a pod instead.
 
 mod arguments;
+mod backups;
 mod bundle;
 mod database;
 mod dial;
@@ -45,7 +46,8 @@ use refit_model::{
 };
 use tokio::net::UnixStream;
 
-use crate::{Inventory, Login, Secret, WayIn};
+use crate::{Inventory, Login, Pods, Secret, WayIn};
+pub use bundle::files_to_run;
 pub use elf::{NodeBinaryError, check_node_binary};
 use link::{Link, promptly};
 use master::Masters;
@@ -65,6 +67,8 @@ pub struct Options {
     pub node_binaries: BTreeMap<Arch, PathBuf>,
     /// For hosts whose inventory gives none that can be read.
     pub sudo_password: Option<Secret>,
+    /// In place of SSH, and of the inventory.
+    pub pods: Option<Arc<dyn Pods>>,
 }
 
 /// Dropping it closes its connections, those of streams that it dialled included.
@@ -73,6 +77,7 @@ pub struct Ssh {
     blobs: Mutex<BTreeMap<Digest, PathBuf>>,
     node_binaries: BTreeMap<Arch, NodeBinary>,
     sudo_password: Option<Secret>,
+    pods: Option<Arc<dyn Pods>>,
     state_dir: String,
     /// Each node's addresses.
     nodes: Mutex<BTreeMap<String, Vec<String>>>,
@@ -85,12 +90,13 @@ pub struct Ssh {
 impl Ssh {
     /// Connects to nothing yet. Fails if it cannot make a folder for its sockets.
     pub fn new(options: Options) -> io::Result<Self> {
-        let Options { inventory, blobs, node_binaries, sudo_password } = options;
+        let Options { inventory, blobs, node_binaries, sudo_password, pods } = options;
         Ok(Self {
             inventory,
             blobs: Mutex::new(blobs),
             node_binaries: node_binaries.into_iter().map(|(arch, path)| (arch, NodeBinary::new(path))).collect(),
             sudo_password,
+            pods,
             state_dir: STATE_DIR.to_owned(),
             nodes: Mutex::default(),
             links: Mutex::default(),
@@ -108,6 +114,10 @@ impl Ssh {
     }
 
     fn link(&self, node: &str) -> Result<Arc<Link>, HostError> {
+        if let Some(pods) = &self.pods {
+            let new = || Arc::new(Link::through_pod(pods.clone(), node));
+            return Ok(lock(&self.links).entry(node.to_owned()).or_insert_with(new).clone());
+        }
         let (name, login) = self.find(node).map_err(HostError::Unreachable)?;
         let new = || Arc::new(Link::new(login, self.sudo_password.as_ref(), &self.masters));
         Ok(lock(&self.links).entry(name).or_insert_with(new).clone())
@@ -131,7 +141,9 @@ impl Hosts for Ssh {
     }
 
     async fn probe(&self, host: &str, probe: &Probe) -> Result<HostFacts, HostError> {
-        promptly(probe::run(&*self.link(host)?, &self.state_dir, probe)).await
+        let link = self.link(host)?;
+        link.prepare().await?;
+        promptly(probe::run(&link, &self.state_dir, probe)).await
     }
 
     async fn stage(&self, host: &str, steps: &[Step]) -> Result<(), HostError> {
@@ -171,6 +183,10 @@ impl Hosts for Ssh {
 }
 
 impl WayIn for Ssh {
+    fn needs_the_api(&self) -> bool {
+        self.pods.is_some()
+    }
+
     fn dial<'a>(&'a self, host: &'a str, address: &'a str, port: u16) -> BoxFuture<'a, Result<UnixStream, HostError>> {
         Box::pin(async move { promptly(dial::open(&*self.link(host)?, address, port)).await })
     }

@@ -5,11 +5,13 @@ use std::{borrow::Cow, io::Cursor};
 use futures::{SinkExt, channel::mpsc::Sender};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use crate::pods::Output;
+
 /// How much of skipped output is kept, for error messages.
 const TAIL_BYTES: usize = 64 << 10;
 
-pub struct Pipe<R> {
-    reader: R,
+pub struct Pipe {
+    reader: Output,
     unread: Vec<u8>,
 }
 
@@ -18,8 +20,8 @@ pub enum Cut {
     TooLong { limit: usize },
 }
 
-impl<R: AsyncRead + Unpin> Pipe<R> {
-    pub fn new(reader: R) -> Self {
+impl Pipe {
+    pub fn new(reader: Output) -> Self {
         Self { reader, unread: Vec::new() }
     }
 

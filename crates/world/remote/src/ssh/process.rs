@@ -2,20 +2,29 @@
 
 use std::process::Stdio;
 
+use futures::future::BoxFuture;
 use refit_model::host::HostError;
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, Command};
 
 use super::pipe::Pipe;
+use crate::pods::{Exec, Input};
 
 /// Leads a process group, which is killed if this is dropped before it was waited for.
 pub struct Process(Child);
 
 pub struct Piped {
-    pub process: Process,
-    pub stdin: ChildStdin,
-    pub stdout: Pipe<ChildStdout>,
-    pub stderr: Pipe<ChildStderr>,
+    /// Holds the process, or the connection to it. `None` if a signal ended it.
+    pub exit_code: BoxFuture<'static, Option<i32>>,
+    pub stdin: Input,
+    pub stdout: Pipe,
+    pub stderr: Pipe,
+}
+
+impl From<Exec> for Piped {
+    fn from(Exec { stdin, stdout, stderr, exit_code }: Exec) -> Self {
+        Self { exit_code, stdin, stdout: Pipe::new(stdout), stderr: Pipe::new(stderr) }
+    }
 }
 
 impl Process {
@@ -31,7 +40,8 @@ impl Process {
         let ((stdin, stdout), stderr) = (process.0.stdin.take().zip(process.0.stdout.take()))
             .zip(process.0.stderr.take())
             .ok_or_else(|| HostError::Unreachable("a child process has no pipes".to_owned()))?;
-        Ok(Piped { process, stdin, stdout: Pipe::new(stdout), stderr: Pipe::new(stderr) })
+        let exit_code = Box::pin(async move { process.exit_code().await });
+        Ok(Exec { stdin: Box::new(stdin), stdout: Box::new(stdout), stderr: Box::new(stderr), exit_code }.into())
     }
 
     /// `None` if a signal ended it.

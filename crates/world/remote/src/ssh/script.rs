@@ -65,6 +65,11 @@ impl Script {
         Self(format!("framed={}\n{directly}\nprintf {sudo} >&2\n{elevate}", quote(&framed)))
     }
 
+    /// For where no login shell reads it.
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
     /// One line that sh, csh and fish all read alike: all that any of them treats specially is in octal.
     pub fn command_line(&self) -> String {
         let encode = |byte: u8| match byte {

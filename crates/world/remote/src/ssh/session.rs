@@ -5,7 +5,6 @@ use std::{future::pending, io::ErrorKind, time::Duration};
 use refit_model::host::HostError;
 use tokio::{
     io::{AsyncRead, AsyncWriteExt, BufReader},
-    process::{ChildStdin, ChildStdout},
     time::timeout,
 };
 
@@ -15,7 +14,7 @@ use super::{
     process::Piped,
     script::Marks,
 };
-use crate::Secret;
+use crate::{Secret, pods::Input};
 
 /// How long ssh gets to leave by itself after the script has ended. A daemon started at login can keep it forever.
 const LEAVING_TIME: Duration = Duration::from_secs(1);
@@ -66,7 +65,7 @@ impl<'a> Session<'a> {
         drop(child.stdin);
         let stderr = child.stderr.tail().await;
         let from_sudo = stderr.split_once(&marks.sudo).map(|(_, after)| after);
-        Err(match child.process.exit_code().await {
+        Err(match child.exit_code.await {
             None | Some(SSH_FAILED) => NotBegun::Connection(failure::of_ssh(from_sudo.unwrap_or(&stderr))),
             Some(_) if took_password || from_sudo.is_some() => {
                 NotBegun::Sudo { said: last_words(from_sudo.unwrap_or(&stderr)), took_password }
@@ -82,9 +81,9 @@ impl<'a> Session<'a> {
     pub async fn finish<T>(
         self,
         input: impl AsyncRead + Unpin,
-        read: impl AsyncFnOnce(&mut Pipe<ChildStdout>, &str) -> Result<T, Cut>,
+        read: impl AsyncFnOnce(&mut Pipe, &str) -> Result<T, Cut>,
     ) -> Result<T, HostError> {
-        let Self { child: Piped { mut process, stdin, mut stdout, mut stderr }, marks } = self;
+        let Self { child: Piped { exit_code, stdin, mut stdout, mut stderr }, marks } = self;
         let reply = async { Ok((read(&mut stdout, &marks.end).await?, stdout.take_until("\n", 8).await?)) };
         let messages = async { stderr.skip_past(&marks.end).await.ok_or(Cut::Ended) };
         let ended = tokio::select! {
@@ -94,7 +93,7 @@ impl<'a> Session<'a> {
         let after_begin = |text: &str| last_words(text.rsplit(&marks.begin).next().unwrap_or_default());
         match ended {
             Ok(((output, status), messages)) => {
-                let _ = timeout(LEAVING_TIME, process.exit_code()).await;
+                let _ = timeout(LEAVING_TIME, exit_code).await;
                 if status == b"0" {
                     return Ok(output);
                 }
@@ -113,7 +112,7 @@ impl<'a> Session<'a> {
 }
 
 /// Returns only if the input cannot be read. A script that stops reading tells why through its own status.
-async fn feed(mut stdin: ChildStdin, input: impl AsyncRead + Unpin) -> HostError {
+async fn feed(mut stdin: Input, input: impl AsyncRead + Unpin) -> HostError {
     match tokio::io::copy_buf(&mut BufReader::with_capacity(COPY_BUFFER_BYTES, input), &mut stdin).await {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             HostError::Failed(format!("cannot read what is to be sent: {error}"))

@@ -111,6 +111,7 @@ impl Source for RuntimeRestart {
         let workers = snapshot.nodes.values().filter(|node| !node.is_control_plane());
         let target = |host| Target { host, disruption: Disruption::Drain, step: step.clone() };
         Ok(vec![Rollout {
+            jobs: None,
             name: "runtime".to_owned(),
             after: Vec::new(),
             targets: workers.map(|node| target(node.name.clone())).collect(),

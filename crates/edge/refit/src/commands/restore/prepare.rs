@@ -21,6 +21,7 @@ use crate::{
         etcd::{open_backup, releases},
         operation::refusal,
     },
+    live::Live,
     site::{Hints, Site, Survey},
     view::{
         self,
@@ -70,6 +71,9 @@ impl Prepared {
 
 pub async fn prepare(site: &Site, wish: &Wish<'_>, plan: RestorePlan) -> Result<(Prepared, RestorePlan)> {
     let (options, shown) = (wish.options, wish.backup.shown());
+    if site.live().is_some_and(Live::is_through_pods) {
+        return Err(refusal("a restore stops the API, and so cannot go through pods; leave --via out"));
+    }
     view::note(&format!("Verifying {}", shown.display()));
     let opened = open_backup(wish.backup.clone(), options.identities.read()?).await?;
     let opened = opened.map_err(|error| if error.is_damage() { refusal(chain(&error)) } else { error.into() })?;

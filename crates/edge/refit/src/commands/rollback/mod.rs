@@ -14,6 +14,7 @@ use refit_model::{
     Snapshot, Version,
     backup::Record,
     goal::{ClusterVersion, Goal, Undone},
+    ledger::{Failure, Ledger},
     node::Node,
     procedure::Procedure,
     text::some_of,
@@ -28,6 +29,7 @@ use crate::{
     cli::RollbackArgs,
     exit::Exit,
     live::Live,
+    on_hosts,
     signals::Signals,
     site::{Hints, Site},
     view::{
@@ -86,10 +88,9 @@ async fn roll_back(
                     "the upgrade has no backup from before the control plane's first change, so it can only be finished",
                 )
             };
-            let wish = Wish {
-                rollback: Some((goal, snapshot, work.workers()?)),
-                ..wish(record.way_back.as_ref().ok_or_else(none)?)
-            };
+            let backup = record.way_back.as_ref().ok_or_else(none)?;
+            on_hosts::fetch(live, backup).await.context("cannot fetch the operator's backup")?;
+            let wish = Wish { rollback: Some((goal, snapshot, work.workers()?)), ..wish(backup) };
             restore::begin(site, &wish, work.plan(Way::Restore), report).await
         }
         way => work.gently(way.min(Way::Programs), args, call, &lock, report).await,
@@ -97,19 +98,33 @@ async fn roll_back(
 }
 
 async fn last_upgrade(live: &Live) -> Result<Record> {
-    let advice = "run this where it was run, or give its --backup-to";
+    let version = live.load::<ClusterVersion>().await.ok().flatten();
+    let mut advice = "run this where it was run, or give its --backup-to".to_owned();
+    if version.as_ref().is_none_or(|version| version.goal.is_operators || version.goal.undoes.is_some())
+        && let Err(error) = on_hosts::take_over(live).await
+    {
+        advice = format!("{advice}. If it was the operator's: {error}");
+    }
     let record =
         live.recall().await?.ok_or_else(|| refusal(format!("there is no record of an upgrade here; {advice}")))?;
+    let Some(version) = version else { return Ok(record) };
+    let undoes_it = version.goal.undoes.as_ref().is_some_and(|it| it.goal == record.goal.id);
     // A rollback writes its goal before its record.
-    let is_later =
-        |goal: &Goal| goal.id > record.goal.id && goal.undoes.as_ref().is_none_or(|it| it.goal != record.goal.id);
-    match live.load::<ClusterVersion>().await.ok().flatten().filter(|version| is_later(&version.goal)) {
-        Some(later) => Err(refusal(format!(
-            "the cluster's last upgrade, to {}, is later than the record here; {advice}",
-            later.goal.target()
-        ))),
-        None => Ok(record),
+    if version.goal.id > record.goal.id && !undoes_it {
+        let later = version.goal.target();
+        return Err(refusal(format!(
+            "the cluster's last upgrade, to {later}, is later than the record here; {advice}"
+        )));
     }
+    if undoes_it && version.is_complete() {
+        return Err(refusal("the last upgrade has been rolled back already, from another machine"));
+    }
+    // The operator has the Lease only while it works, and could take it again at any moment.
+    let is_halted = |ledger: Ledger| !ledger.failures.iter().all(Failure::has_changed_nothing);
+    if version.goal.is_operators && !version.is_over() && !live.load::<Ledger>().await?.is_some_and(is_halted) {
+        return Err(refusal("the operator is running the upgrade; end that with `refit abort` first"));
+    }
+    Ok(record)
 }
 
 /// Every node and its host, once no step runs: until then it is open what has to be undone.

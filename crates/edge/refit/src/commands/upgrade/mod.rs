@@ -10,8 +10,9 @@ pub mod survey;
 
 use anyhow::Result;
 pub use dry_run::from_files;
+pub use prepare::Prepared;
 use refit_engine::Setup;
-use refit_model::goal::Goal;
+use refit_model::{finding::Finding, goal::Goal};
 use session::Session;
 pub use session::holder;
 
@@ -55,22 +56,24 @@ pub async fn run_unchecked(
     call: Call<'_>,
     signals: &mut Signals,
 ) -> Result<Exit> {
-    let (args, session) = (call.settings.continuation(goal.target())?, Session::open(live).await?);
+    let (args, session) = (call.settings.continuation(goal.target())?, Session::open(live, &goal).await?);
     Safeguards::given(&args.hooks, &args.reach, &args.policy).hold_against(&goal, !aborts)?;
-    let setup = Setup {
-        holder: session.holder(),
-        cluster: live.cluster.identity(),
-        follows: Some(goal.id.clone()),
-        goal,
-        policy: args.policy.policy(),
-        retry: Vec::new(),
-        sources: Vec::new(),
-        hooks: hooks::of(&args.hooks, call.cluster),
-    };
+    let setup = Setup::resuming(session.holder(), live.cluster.identity(), goal, args.policy.policy());
+    let setup = Setup { hooks: hooks::of(&args.hooks, call.cluster), ..setup };
     let mut summary = Summary::new(live.cluster.identity(), false);
     let exit = session.run(setup, &mut summary, signals).await;
     view::result(call.output, &summary)?;
     Ok(if matches!(summary.outcome, Ending::Aborted) { Exit::Fine } else { exit })
+}
+
+/// For the operator, which asks nobody. A host with a hold is named, and then nothing else is looked at.
+pub async fn get_ready(live: &Live, args: &UpgradeArgs) -> Result<Result<(Vec<Finding>, Prepared), String>> {
+    let survey = survey::survey(live, &args.policy.policy()).await?;
+    let is_held = |name: &&String| survey.snapshot.host(name).is_some_and(|host| host.held);
+    if let Some(host) = survey.snapshot.control_plane().map(|node| &node.name).find(is_held) {
+        return Ok(Err(host.clone()));
+    }
+    prepare::prepare(survey, Some(live), args, args.kubeadm.choices()?, Failures::Leave).await.map(Ok)
 }
 
 async fn upgrade(
@@ -88,7 +91,7 @@ async fn upgrade(
     let exit = match ready {
         Some(ready) if args.dry_run => dry_run::run(*ready, &mut summary, signals).await?,
         Some(ready) => {
-            let session = Session::open(live).await?;
+            let session = Session::open(live, &ready.goal).await?;
             call.settings.remember(&summary.cluster)?;
             let setup = Setup {
                 hooks: hooks::of(&args.hooks, call.cluster),

@@ -5,13 +5,13 @@ use std::{env, time::Duration};
 use anyhow::Result;
 use jiff::Timestamp;
 use refit_engine::{Engine, Outcome, Setup};
-use refit_model::ledger::Ledger;
+use refit_model::{goal::Goal, ledger::Ledger};
 use refit_store::RunLock;
 
 use crate::{
     exit::Exit,
     live::Live,
-    places,
+    on_hosts, places,
     signals::Signals,
     view::{
         progress::Reporter,
@@ -28,7 +28,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(live: &'a Live) -> Result<Self> {
+    pub async fn open(live: &'a Live, goal: &Goal) -> Result<Self> {
+        if goal.is_operators {
+            // A record that began now would not know the way back.
+            on_hosts::take_over(live).await?;
+        }
         live.store.ensure_writable().await.map_err(anyhow::Error::msg)?;
         Ok(Self { live, lock: RunLock::acquire(&places::state()?, &live.cluster.identity())? })
     }

@@ -11,7 +11,7 @@ use std::{
 
 use board::Board;
 use jiff::Timestamp;
-use log::Log;
+pub use log::Log;
 use refit_engine::Event;
 use refit_model::progress::Progress;
 
@@ -41,6 +41,9 @@ impl Reporter {
         let mut board = self.board.borrow_mut();
         if let Some(board) = &mut *board {
             board.show(&event);
+        }
+        if super::LOGS_AS_JSON.load(std::sync::atomic::Ordering::Relaxed) {
+            return self.log.borrow_mut().lines(event).iter().for_each(|(_, line)| super::note(line));
         }
         let mut page = Page::default();
         for (style, line) in self.log.borrow_mut().lines(event) {

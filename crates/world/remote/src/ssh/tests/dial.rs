@@ -31,7 +31,7 @@ async fn assert_dials(ssh: &Ssh) {
     let mut far = listener.accept().await.unwrap().0;
     drop(near);
     assert_eq!(far.read(&mut [0]).await.unwrap(), 0);
-    if ssh.link("node").unwrap().master.is_some() {
+    if matches!(ssh.link("node").unwrap().way, crate::ssh::link::Way::Ssh(_)) {
         // The far side stays open all the while.
         let folder = socket_folder(&master_socket(ssh).await);
         eventually("only the master is left", || processes_naming(&folder) == 1).await;

@@ -61,5 +61,7 @@ fn socket_folder(socket: &Path) -> String {
 }
 
 async fn master_socket(ssh: &Ssh) -> PathBuf {
-    ssh.link("node").unwrap().master.as_ref().unwrap().socket().await.unwrap()
+    let link = ssh.link("node").unwrap();
+    let super::link::Way::Ssh(master) = &link.way else { panic!("it is not reached over SSH") };
+    master.socket().await.unwrap()
 }

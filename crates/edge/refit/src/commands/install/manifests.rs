@@ -1,0 +1,64 @@
+//! The objects that make an installation.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+const CLUSTER_WIDE: [&str; 5] =
+    ["ClusterRole", "ClusterRoleBinding", "ClusterVersion", "CustomResourceDefinition", "Namespace"];
+
+pub fn definitions() -> Result<Vec<Value>> {
+    let of_plans = serde_saphyr::from_str(refit_suc::DEFINITION)?;
+    Ok(vec![refit_cluster::cluster_version_definition().map_err(anyhow::Error::msg)?, of_plans])
+}
+
+/// In the order in which they are applied, with the Deployment last. That lacks its image and its flags.
+pub fn operator(namespace: &str) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    for mut object in serde_saphyr::from_str::<Vec<Value>>(include_str!("operator.yaml"))? {
+        let kind = kind_of(&object).to_owned();
+        let metadata = &mut object["metadata"];
+        metadata["labels"]["app.kubernetes.io/managed-by"] = "refit".into();
+        if kind == "Namespace" {
+            metadata["name"] = namespace.into();
+        } else if !CLUSTER_WIDE.contains(&&*kind) && metadata["namespace"].is_null() {
+            metadata["namespace"] = namespace.into();
+        } else if kind == "Role" {
+            // The operator's own namespace may be this very one.
+            metadata["name"] = "refit-state".into();
+        }
+        let binding = kind.ends_with("Role").then(|| {
+            let account = if metadata["name"] == "refit-jobs" { "system-upgrade" } else { "refit" };
+            json!({
+                "apiVersion": format!("{RBAC}/v1"),
+                "kind": format!("{kind}Binding"),
+                "metadata": metadata,
+                "roleRef": {"apiGroup": RBAC, "kind": kind, "name": metadata["name"]},
+                "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+            })
+        });
+        objects.extend([object].into_iter().chain(binding));
+    }
+    Ok(objects)
+}
+
+pub fn kind_of(object: &Value) -> &str {
+    object["kind"].as_str().unwrap_or_default()
+}
+
+pub fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+pub fn collection_of(object: &Value) -> String {
+    let version = object["apiVersion"].as_str().unwrap_or_default();
+    let root = if version.contains('/') { "apis" } else { "api" };
+    let namespace = object["metadata"]["namespace"].as_str().map(|it| format!("namespaces/{it}/")).unwrap_or_default();
+    format!("/{root}/{version}/{namespace}{}s", kind_of(object).to_lowercase())
+}
+
+/// As `Kind namespace/name`.
+pub fn title_of(object: &Value) -> String {
+    let namespace = object["metadata"]["namespace"].as_str().map(|it| format!("{it}/")).unwrap_or_default();
+    format!("{} {namespace}{}", kind_of(object), name_of(object))
+}

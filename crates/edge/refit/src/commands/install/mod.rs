@@ -1,0 +1,131 @@
+//! `refit install`.
+
+mod manifests;
+mod removal;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+use refit_cluster::{CLUSTER_VERSION, CLUSTER_VERSIONS, Kube};
+use refit_engine::world::Cluster;
+pub use removal::uninstall;
+use serde_json::{Value, json};
+
+use self::manifests::{collection_of, name_of, title_of};
+use crate::{
+    cli::{Cli, ClusterArgs, Command, InstallArgs, Output},
+    exit::Exit,
+    view::{
+        self,
+        install::{Changed, Manifests},
+    },
+};
+
+const PLAN_DEFINITION: &str = "plans.upgrade.cattle.io";
+
+pub async fn run(args: &InstallArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
+    let mut objects = manifests::definitions()?;
+    if !args.crds_only {
+        objects.extend(operator(args)?);
+    }
+    if args.dry_run {
+        return view::result(output, &Manifests::new(objects.iter().map(title_of).collect(), objects))
+            .map(|()| Exit::Fine);
+    }
+
+    let (cluster, mut changed) = (Kube::connect_directly(cluster.options()).await?, Changed::new("Applied"));
+    if !args.crds_only {
+        ensure_not_elsewhere(&cluster, &args.place.namespace).await?;
+    }
+    for object in &objects {
+        // It is the old controller's for as long as that may come back, and either serves both.
+        if name_of(object) == PLAN_DEFINITION && is_foreign(&cluster, object).await? {
+            changed.notes.push(format!("{} is there already, and stays as it is.", title_of(object)));
+            continue;
+        }
+        cluster
+            .apply(&collection_of(object), object)
+            .await
+            .done()
+            .map_err(|error| anyhow!("{error}; run this again"))?;
+        changed.objects.push(title_of(object));
+    }
+    // It also waits until the kind is served.
+    cluster.install().await.done().map_err(anyhow::Error::msg)?;
+    let version =
+        json!({"apiVersion": "refit.dev/v1", "kind": "ClusterVersion", "metadata": {"name": CLUSTER_VERSION}});
+    if !args.crds_only && cluster.get(CLUSTER_VERSIONS, CLUSTER_VERSION).await?.is_none() {
+        // The operator may have been quicker.
+        let _ = cluster.create(CLUSTER_VERSIONS, &version).await;
+    }
+    view::result(output, &changed).map(|()| Exit::Fine)
+}
+
+/// The namespace of the operator that the cluster-wide rights are for.
+async fn installed_in(cluster: &Kube) -> Result<Option<String>> {
+    let binding = cluster.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", "refit").await?;
+    Ok(binding.and_then(|binding| Some(binding["subjects"][0]["namespace"].as_str()?.to_owned())))
+}
+
+async fn ensure_not_elsewhere(cluster: &Kube, namespace: &str) -> Result<()> {
+    match installed_in(cluster).await?.filter(|other| other != namespace) {
+        Some(other) => Err(anyhow!("the operator is installed in the namespace {other}; give --namespace {other}")),
+        None => Ok(()),
+    }
+}
+
+/// Whether an operator in the cluster is seen to be ready.
+pub async fn is_running(cluster: &Kube) -> bool {
+    let Ok(Some(namespace)) = installed_in(cluster).await else { return false };
+    let deployment = cluster.get(&format!("/apis/apps/v1/namespaces/{namespace}/deployments"), "refit").await;
+    deployment.is_ok_and(|it| it.is_some_and(|it| it["status"]["readyReplicas"].as_u64() > Some(0)))
+}
+
+async fn is_foreign(cluster: &Kube, definition: &Value) -> Result<bool> {
+    let found = cluster.get(&collection_of(definition), name_of(definition)).await?;
+    Ok(found.is_some_and(|it| it["metadata"]["labels"]["app.kubernetes.io/managed-by"] != "refit"))
+}
+
+fn operator(args: &InstallArgs) -> Result<Vec<Value>> {
+    let namespace = &args.place.namespace;
+    let own = ["operator", "--listen=0.0.0.0:9783", &format!("--namespace={namespace}")].map(String::from);
+    let flags = [&own[..], &args.operator_flags].concat();
+    check(&flags).context("in the operator's flags")?;
+
+    let mut objects = manifests::operator(namespace)?;
+    let spec = &mut objects.last_mut().context("there is no Deployment")?["spec"];
+    spec["replicas"] = args.replicas.into();
+    let pod = &mut spec["template"]["spec"];
+    pod["containers"][0]["image"] = json!(args.image);
+    pod["containers"][0]["args"] = json!(flags);
+    if !args.image_pull_secret.is_empty() {
+        pod["imagePullSecrets"] = args.image_pull_secret.iter().map(|name| json!({"name": name})).collect();
+    }
+    Ok(objects)
+}
+
+/// Here, and not in a pod that crashes.
+fn check(flags: &[String]) -> Result<()> {
+    let has_login = |flag: &String| flag.split_once("://").is_some_and(|(_, rest)| rest.contains(['@', '?']));
+    ensure!(
+        !flags.iter().any(has_login),
+        "a URL with a login or a query would be there for all to read in the Deployment"
+    );
+    let parsed = Cli::try_parse_from(["refit"].into_iter().chain(flags.iter().map(String::as_str)));
+    let first_line = |error: clap::Error| {
+        anyhow!("{}", error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "))
+    };
+    let Command::Operator(args) = parsed.map_err(first_line)?.command else { return Ok(()) };
+    if !args.policy.policy().gates.is_empty() {
+        view::warning("the operator needs the right to list the objects that a --gate names; grant that yourself");
+    }
+    let is_bucket = |place: &std::path::PathBuf| place.to_string_lossy().contains("://");
+    ensure!(
+        args.reach.backups.backup_to.iter().all(is_bucket),
+        "a pod has no lasting folder; give --backup-to an s3:// address"
+    );
+    ensure!(
+        args.reach.hosts.inventory.is_none(),
+        "in the cluster it reaches the hosts through pods, and takes no --inventory"
+    );
+    Ok(())
+}

@@ -1,0 +1,255 @@
+//! The loop for rollouts of Jobs. It has no goal: it works while anything moves, and is begun again later.
+
+use jiff::{SignedDuration, Timestamp};
+use refit_model::{
+    Snapshot,
+    goal::ClusterVersion,
+    jobs::{PLANS, Removal},
+    ledger::{FailureKind, Ledger},
+    pod::Pod,
+    policy::Policy,
+    progress::Wait,
+    rollout::Rollout,
+};
+use refit_plan::{Action, Decision, Hooked, JobOrder, Memory, Situation, decide};
+
+use crate::{
+    Event, Observer, Outcome, act,
+    jobs::{self, Finished, Job, Jobs},
+    ledger::LedgerHold,
+    setback::{Patience, Setback},
+    tenure::{HOLDS_EVERY, LONG_GAP, add_once, changes},
+    time::TICK,
+    world::{Clock, Cluster, Parts, ReadError, Refusal, Store, Stored, Write},
+};
+
+/// A node that has just come back may keep the next one waiting for a moment.
+const LINGER: SignedDuration = SignedDuration::from_secs(10);
+const REMEMBERED_BACKUPS: usize = 8;
+
+/// Where Jobs come from, and where they go.
+pub trait JobSource {
+    /// Asked before each decision. It may give slots to Jobs that others have started, and forget failures.
+    ///
+    /// `unseen` says why the snapshot has nothing of the control plane's hosts, though it should.
+    async fn rollouts(
+        &mut self,
+        snapshot: &Snapshot,
+        unseen: Option<&str>,
+        ledger: &mut Ledger,
+    ) -> Result<Vec<Rollout>, ReadError>;
+
+    async fn carry_out(&mut self, order: &JobOrder) -> Write;
+
+    async fn remove(&self, pod: &Pod, removal: Removal) -> Write;
+
+    /// Told after each decision. Returns whether it is making a node ready.
+    async fn publish(&mut self, snapshot: &Snapshot, ledger: &Ledger) -> bool;
+}
+
+/// For the holder of the Lease. [`Outcome::Completed`] says only that nothing can be done for now.
+pub async fn work_a_shift(
+    world: impl Parts,
+    holder: &str,
+    policy: &Policy,
+    source: &mut impl JobSource,
+    report: &dyn Fn(Event),
+) -> Outcome {
+    let now = world.clock().now();
+    let mut policy = policy.clone();
+    // Its source says what a rollout waits for, for as long as it takes.
+    (policy.deadlines.start, policy.deadlines.gate) = (SignedDuration::MAX, SignedDuration::MAX);
+    let mut shift = Shift {
+        world,
+        policy: &policy,
+        report,
+        ledger: LedgerHold::new(format!("{holder} since {now}")),
+        observer: None,
+        memory: Memory::default(),
+        focus: Vec::new(),
+        has_begun: false,
+        last_look: None,
+        holds_read: now,
+        last_motion: None,
+        backup: None,
+        backed_up: None,
+    };
+    let (mut jobs, mut patience) = (Jobs::default(), Patience::default());
+    loop {
+        shift.backed_up = shift.backed_up.take().or(jobs.take_finished().next());
+        let turn = jobs.alongside(shift.turn(source)).await;
+        shift.backup.take().into_iter().for_each(|job| jobs.start(job));
+        match turn {
+            Ok(at_once) => {
+                patience.recover(report);
+                if at_once {
+                    continue;
+                }
+            }
+            Err(setback) => {
+                shift.memory.restart_proofs();
+                if let Some(outcome) = patience.bear(setback, policy.deadlines.api, world.clock().now(), report) {
+                    return outcome;
+                }
+            }
+        }
+        jobs.alongside(world.clock().sleep(TICK)).await;
+    }
+}
+
+struct Shift<'a, W> {
+    world: W,
+    policy: &'a Policy,
+    report: &'a dyn Fn(Event),
+    ledger: LedgerHold,
+    /// `None` on a distribution that refit does not know.
+    observer: Option<Observer>,
+    memory: Memory,
+    focus: Vec<String>,
+    has_begun: bool,
+    last_look: Option<Timestamp>,
+    holds_read: Timestamp,
+    last_motion: Option<Timestamp>,
+    backup: Option<Job<'a>>,
+    /// Kept until the ledger has it.
+    backed_up: Option<Finished>,
+}
+
+impl<'a, W: Parts + 'a> Shift<'a, W> {
+    /// Returns whether the next can build on it at once.
+    async fn turn(&mut self, source: &mut impl JobSource) -> Result<bool, Setback> {
+        let world = self.world;
+        if !self.has_begun {
+            self.begin().await?;
+        }
+        let (snapshot, unseen) = self.observe().await?;
+        self.absorb_backup().await?;
+        let mut amended = self.ledger.get().clone();
+        let rollouts = source.rollouts(&snapshot, unseen.as_deref(), &mut amended).await?;
+        self.ledger.commit(world.cluster(), amended).await?;
+
+        let (before, now) = (self.ledger.get().clone(), world.clock().now());
+        if self.last_look.replace(now).is_none_or(|last| now.duration_since(last).abs() > LONG_GAP) {
+            // What was seen before or across the gap is too old to act on.
+            self.memory.restart_deadlines(now);
+            return Ok(true);
+        }
+        let (focus, policy, hooked) = (&self.focus, self.policy, Hooked::default());
+        let at = Situation { snapshot: &snapshot, focus, rollouts: &rollouts, ledger: &before, policy, hooked, now };
+        let Decision { ledger, actions, focus, .. } = decide(&at, &mut self.memory);
+        self.ledger.commit(world.cluster(), ledger).await?;
+        self.focus = focus;
+        changes(&before, self.ledger.get()).for_each(self.report);
+        (self.report)(Event::Progress(self.ledger.get().progress.clone()));
+
+        let is_preparing = source.publish(&snapshot, self.ledger.get()).await;
+        let awaits_repair = |wait: &Option<Wait>| matches!(wait, Some(Wait::Repair { .. }));
+        let has_moved = before.slots != self.ledger.get().slots;
+        let is_working = self.ledger.get().progress.nodes.iter().any(|node| !awaits_repair(&node.waiting));
+        if is_preparing || has_moved || is_working || !actions.is_empty() {
+            self.last_motion = Some(now);
+        }
+        let is_all_done = self.ledger.get().slots.is_empty()
+            && self.ledger.get().progress.rollouts.iter().all(|rollout| rollout.done == rollout.total);
+        if is_all_done && actions.is_empty() || self.last_motion.is_none_or(|last| now.duration_since(last) > LINGER) {
+            return Err(Setback::Final(Outcome::Completed));
+        }
+        Ok(self.act(actions, &snapshot, source).await || has_moved)
+    }
+
+    async fn begin(&mut self) -> Result<(), Setback> {
+        let cluster = self.world.cluster();
+        if let Some(version) = Stored::<ClusterVersion>::load(cluster).await?.filter(|it| !it.value.is_over()) {
+            let reason = format!("the upgrade to {} is under way", version.value.goal.target());
+            return Err(Setback::Final(Outcome::Stopped(reason)));
+        }
+        self.observer = refit_distro::detect(&cluster.observe(&[]).await?).ok().map(Observer::new);
+        self.ledger.sync(cluster).await?;
+        let mut ledger = self.ledger.get().clone().for_goal(PLANS);
+        // A failed backup has changed nothing, so each shift tries again.
+        ledger.failures.retain(|failure| failure.kind != FailureKind::Backup);
+        ledger.backups.drain(..ledger.backups.len().saturating_sub(REMEMBERED_BACKUPS));
+        let now = self.world.clock().now();
+        for backup in
+            ledger.backups.iter().filter(|it| now.duration_since(it.info.taken_at) < self.policy.backup_max_age)
+        {
+            if self.world.store().has(&backup.name).await {
+                self.memory.backups.insert(backup.name.clone(), backup.info.taken_at);
+            }
+        }
+        self.ledger.commit(cluster, ledger).await?;
+        self.has_begun = true;
+        Ok(())
+    }
+
+    /// Of the hosts, only the control plane's are asked.
+    async fn observe(&mut self) -> Result<(Snapshot, Option<String>), Setback> {
+        self.ledger.sync(self.world.cluster()).await?;
+        if self.ledger.get().goal != PLANS {
+            return Err(Setback::Final(Outcome::Displaced));
+        }
+        self.ledger.get().slots.keys().for_each(|host| add_once(&mut self.focus, host));
+        let snapshot = self.world.cluster().observe(&self.focus).await?;
+        let Some(observer) = &mut self.observer else { return Ok((snapshot, None)) };
+
+        let (mut servers, now) = (snapshot.clone(), self.world.clock().now());
+        servers.nodes.retain(|_, node| node.is_control_plane());
+        if now.duration_since(self.holds_read).abs() >= HOLDS_EVERY {
+            observer.read_holds(&self.world, &servers).await;
+            self.holds_read = now;
+        }
+        observer.complete(&self.world, &mut servers).await;
+        if servers.hosts.values().any(Result::is_ok) {
+            return Ok((Snapshot { nodes: snapshot.nodes, ..servers }, None));
+        }
+        let error = servers.hosts.iter().find_map(|(host, facts)| Some(format!("{host} {}", facts.as_ref().err()?)));
+        Ok((snapshot, error))
+    }
+
+    async fn absorb_backup(&mut self) -> Result<(), Setback> {
+        let cluster = self.world.cluster();
+        match &self.backed_up {
+            Some(Finished::BackedUp(backup)) => {
+                self.memory.backups.insert(backup.name.clone(), self.world.clock().now());
+                self.ledger.amend(cluster, |ledger| add_once(&mut ledger.backups, backup)).await?;
+                (self.report)(Event::BackedUp(backup.clone()));
+                if let Err(error) = self.world.store().prune().await {
+                    (self.report)(Event::Warning(format!("old backups were not pruned: {error}")));
+                }
+            }
+            Some(Finished::Failed(failure)) => {
+                self.ledger.amend(cluster, |ledger| add_once(&mut ledger.failures, failure)).await?;
+                (self.report)(Event::Failed(failure.clone()));
+            }
+            _ => {}
+        }
+        self.backed_up = None;
+        Ok(())
+    }
+
+    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot, source: &mut impl JobSource) -> bool {
+        let (world, mut quick, mut changed) = (self.world, Vec::new(), false);
+        for action in actions {
+            match (action, &self.observer) {
+                (Action::Backup { label, rollout }, Some(observer)) => {
+                    let (deadlines, distribution) = (self.policy.deadlines, observer.distribution());
+                    self.backup = Some(jobs::backup(world, deadlines, distribution, snapshot.clone(), label, rollout));
+                }
+                (Action::Job(order), _) => match source.carry_out(&order).await {
+                    Write::Done(()) => {
+                        self.memory.errors.remove(&order.node.name);
+                        changed = true;
+                    }
+                    Write::Refused(Refusal::Denied(reason)) => self.memory.errors.extend([(order.node.name, reason)]),
+                    Write::Refused(_) | Write::Unknown(_) => {}
+                },
+                (Action::Remove { pod, removal }, _) => {
+                    let write = source.remove(&pod, removal).await;
+                    act::note_eviction(&mut self.memory, pod.uid, write, world.clock().now());
+                }
+                (action, _) => quick.push(action),
+            }
+        }
+        act::perform(&world, quick, &self.policy.gates, self.observer.as_mut(), &mut self.memory).await || changed
+    }
+}

@@ -1,0 +1,101 @@
+//! Whole objects as JSON, by their collection's path: for Plans, Jobs, and what `refit install` applies.
+
+use kube::{
+    api::{Patch, PatchParams},
+    core::Request as Collection,
+};
+use refit_engine::world::{ReadError, Write};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use crate::{
+    Kube, Listing,
+    api::{FIELD_MANAGER, Request},
+    failure::Failure,
+    objects::{for_each, is_path_segment},
+};
+
+impl Kube {
+    /// `None` also if the cluster does not serve its kind.
+    pub async fn get(&self, collection: &str, name: &str) -> Result<Option<Value>, ReadError> {
+        match async { self.api.get(collection, checked(name)?).await }.await {
+            Err(failure) if failure.code() == Some(404) => Ok(None),
+            found => found.map_err(|failure| failure.of_read(&doing("reading", collection, name))),
+        }
+    }
+
+    /// A kind that is not served is an outage, since an API server that is starting serves no custom resources.
+    pub async fn list(&self, collection: &str, label_selector: Option<&str>) -> Result<Vec<Value>, ReadError> {
+        let mut objects = Vec::new();
+        let listing = Listing { collection, label_selector, ..Listing::default() };
+        let listed = for_each(&self.api, listing, |object| objects.push(object)).await;
+        listed.map(|()| objects).map_err(|failure| failure.of_read(doing("listing", collection, "").trim_end()))
+    }
+
+    pub async fn create(&self, collection: &str, object: &Value) -> Write {
+        let created = self.api.create(collection, object).await.map(drop);
+        written(created, &doing("creating", collection, name_of(object)))
+    }
+
+    /// By server-side apply.
+    pub async fn apply(&self, collection: &str, object: &Value) -> Write {
+        let (name, params) = (name_of(object), PatchParams::apply(FIELD_MANAGER).force());
+        let request = || Ok(Collection::new(collection).patch(checked(name)?, &params, &Patch::Apply(object))?);
+        written(self.send(request()).await, &doing("applying", collection, name))
+    }
+
+    /// A merge patch. With a `resourceVersion` in it, it applies only to the object at that.
+    pub async fn merge(&self, collection: &str, name: &str, patch: &Value) -> Write {
+        let request = || Ok(Collection::new(collection).patch(checked(name)?, &own(), &Patch::Merge(patch))?);
+        written(self.send(request()).await, &doing("changing", collection, name))
+    }
+
+    pub async fn merge_status(&self, collection: &str, name: &str, patch: &Value) -> Write {
+        let patch = Patch::Merge(patch);
+        let request = || Ok(Collection::new(collection).patch_subresource("status", checked(name)?, &own(), &patch)?);
+        written(self.send(request()).await, &doing("writing the status of", collection, name))
+    }
+
+    /// `options` are `DeleteOptions`. Done also if it is gone already.
+    pub async fn delete(&self, collection: &str, name: &str, options: &Value) -> Write {
+        let request = || {
+            let request = http::Request::delete(format!("{collection}/{}", checked(name)?));
+            let request = request.header(http::header::CONTENT_TYPE, "application/json");
+            request.body(options.to_string().into_bytes()).map_err(|error| Failure::Misconfigured(error.to_string()))
+        };
+        match self.send(request()).await {
+            Err(failure) if failure.is_absent() => Write::Done(()),
+            outcome => written(outcome, &doing("deleting", collection, name)),
+        }
+    }
+
+    /// With no grace period.
+    pub async fn delete_now(&self, collection: &str, name: &str) -> Write {
+        self.delete(collection, name, &json!({"gracePeriodSeconds": 0})).await
+    }
+
+    async fn send(&self, request: Result<Request, Failure>) -> Result<(), Failure> {
+        self.api.call::<IgnoredAny>(request?).await.map(drop)
+    }
+}
+
+/// A Plan may give any text as a Secret's name.
+fn checked(name: &str) -> Result<&str, Failure> {
+    is_path_segment(name).then_some(name).ok_or_else(|| Failure::Misconfigured("that is not a name".to_owned()))
+}
+
+fn own() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+fn doing(verb: &str, collection: &str, name: &str) -> String {
+    format!("{verb} {} {name}", collection.rsplit('/').next().unwrap_or_default())
+}
+
+fn written(outcome: Result<(), Failure>, doing: &str) -> Write {
+    outcome.map_or_else(|failure| failure.of_write(doing), Write::Done)
+}
