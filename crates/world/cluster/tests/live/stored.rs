@@ -1,4 +1,5 @@
 use futures::future::join;
+use refit_cluster::Kube;
 use refit_engine::world::{Cluster, ReadError, Refusal, Stored, Write};
 use refit_model::{
     goal::{ClusterVersion, Undone},
@@ -33,6 +34,20 @@ async fn a_cluster_version_without_a_goal_reads_as_absent_and_goes_to_one_of_two
     assert_eq!(stored["spec"]["desiredUpdate"]["version"], winner);
     let table = light().unwrap().kubectl(&["get", "clusterversion", "version"]).unwrap();
     assert!(table.contains(winner) && table.contains("Partial"), "{table}");
+
+    // Here, since the tests share the server and it has one ClusterVersion.
+    an_upgrade_after_a_rollback_does_not_read_as_a_rollback(&kube).await;
+}
+
+async fn an_upgrade_after_a_rollback_does_not_read_as_a_rollback(kube: &Kube) {
+    let (mut rollback, upgrade) = (upgrade_to(34), upgrade_to(35));
+    rollback.goal.undoes = Some(Undone { goal: "earlier".to_owned(), hosts: [].into(), staged: Vec::new() });
+    for version in [rollback, upgrade] {
+        let Ok(Some(before)) = Stored::<ClusterVersion>::load(kube).await else { panic!("there is none") };
+        assert!(matches!(kube.save(&version, Some(&before.revision)).await, Write::Done(_)));
+        let after = Stored::<ClusterVersion>::load(kube).await;
+        assert_eq!(after.map(|it| it.map(|it| it.value.goal)), Ok(Some(version.goal)));
+    }
 }
 
 #[tokio::test]
@@ -45,15 +60,4 @@ async fn a_ledger_of_a_newer_format_is_refused() {
         matches!(&outcome, Err(ReadError::Refused(message)) if message.contains("use a newer refit")),
         "{outcome:?}"
     );
-}
-
-#[tokio::test]
-async fn an_upgrade_after_a_rollback_does_not_read_as_a_rollback() {
-    let (_admin, kube) = admin_and_kube().await.unwrap();
-    assert_eq!(kube.install().await, Write::Done(()));
-    let (mut rollback, upgrade) = (upgrade_to(34), upgrade_to(35));
-    rollback.goal.undoes = Some(Undone { goal: "earlier".to_owned(), hosts: [].into(), staged: Vec::new() });
-    let Write::Done(revision) = kube.save(&rollback, None).await else { panic!("it was not saved") };
-    assert!(matches!(kube.save(&upgrade, Some(&revision)).await, Write::Done(_)));
-    assert_eq!(Stored::<ClusterVersion>::load(&kube).await.unwrap().unwrap().value.goal, upgrade.goal);
 }
