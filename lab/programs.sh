@@ -5,7 +5,7 @@
 # shellcheck source=lab/conda.sh
 . "$SCRIPTS/conda.sh"
 
-[[ ${1:-} =~ ^[a-z]+=[0-9.]+$ && $# -ge 2 ]] || die "usage: programs.sh PACKAGE=VERSION PROGRAM..."
+[[ ${1:-} =~ ^[a-z][a-z-]*=[0-9.]+$ && $# -ge 2 ]] || die "usage: programs.sh PACKAGE=VERSION PROGRAM..."
 SPEC=$1 PROGRAMS=("${@:2}")
 
 download() {

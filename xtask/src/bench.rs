@@ -3,6 +3,7 @@
 mod backup;
 mod check;
 mod cost;
+mod graph;
 mod operator;
 mod upgrade;
 mod why;
@@ -14,10 +15,11 @@ use crate::cargo::cargo;
 
 type Bench = fn() -> Result<()>;
 
-const BENCHES: [(&str, Bench); 7] = [
+const BENCHES: [(&str, Bench); 8] = [
     ("backup", backup::run),
     ("check-dump", check::of_dumps),
     ("check-live", check::live),
+    ("graph", graph::run),
     ("operator", operator::run),
     ("snapshot", snapshot),
     ("upgrade", upgrade::run),

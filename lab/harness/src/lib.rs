@@ -5,6 +5,7 @@
 //! - A [`Hold`] stops a node at a chosen moment, so that a fault need not race it.
 //! - A [`StandIn`] makes its nodes look like those of k3s or RKE2.
 //! - [`S3`] is a real object store, and an [`AgeKey`] is made and used by the real `age`.
+//! - [`Prometheus`] is a real one, on loopback.
 //! - An [`Operator`] is refit's, installed in a lab.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
@@ -21,7 +22,9 @@ mod outages;
 mod paths;
 mod prober;
 mod process;
+mod prometheus;
 mod rancher;
+pub mod releases;
 mod s3;
 mod scenario;
 mod tools;
@@ -39,6 +42,7 @@ pub use outages::{OutageWatcher, Outages};
 pub use paths::{repository, script};
 pub use prober::{Availability, Prober};
 pub use process::{Run, Tethered};
+pub use prometheus::Prometheus;
 pub use rancher::StandIn;
 pub use s3::S3;
 pub use scenario::{Outcome, Running, Scenario};

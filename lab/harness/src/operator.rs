@@ -21,10 +21,15 @@ pub struct Operator<'a> {
 
 impl<'a> Operator<'a> {
     pub fn install(lab: &'a Lab, refit: &Path, flags: &[&str]) -> Result<Self> {
+        Self::install_with(lab, refit, &[], flags)
+    }
+
+    /// `options` are those of `refit install`, and `flags` the operator's.
+    pub fn install_with(lab: &'a Lab, refit: &Path, options: &[&str], flags: &[&str]) -> Result<Self> {
         let archive = lab.run_dir().join("refit-image.tar");
         lab.command(refit)?.args(["image", IMAGE, "--file"]).arg(&archive).text()?;
         lab.import_image(&archive)?;
-        lab.command(refit)?.args(["install", "--image", IMAGE, "--"]).args(flags).text()?;
+        lab.command(refit)?.args(["install", "--image", IMAGE]).args(options).arg("--").args(flags).text()?;
         let operator = Self { lab };
         operator
             .kubectl(&["rollout", "status", "deployment/refit", "--timeout=180s"])

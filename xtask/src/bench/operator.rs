@@ -23,7 +23,7 @@ pub fn run() -> Result<()> {
 
     operator.plan("bench", "true", json!({"cordon": true}))?;
     operator.await_condition("plan/bench", "Complete=True")?;
-    println!("Resident and peak KiB: refit {at_first} at first, {} after a Plan", memory()?);
+    println!("Resident, peak and anonymous KiB: refit {at_first} at first, {} after a Plan", memory()?);
     println!(
         "The same of `kubectl get pods --watch`: {}",
         Command::new("sh").args(["-c", &memory_of("kubectl get pods")]).text()?
@@ -43,7 +43,7 @@ pub fn run() -> Result<()> {
 /// A shell command.
 fn memory_of(command: &str) -> String {
     format!(
-        r#"awk '/VmRSS/ {{ now = $2 }} /VmHWM/ {{ peak = $2 }} END {{ print now, peak }}' "/proc/$(pgrep -of '^[^ ]*{command}')/status""#
+        r#"awk '/VmRSS/ {{ now = $2 }} /VmHWM/ {{ peak = $2 }} /RssAnon/ {{ own = $2 }} END {{ print now, peak, own }}' "/proc/$(pgrep -of '^[^ ]*{command}')/status""#
     )
 }
 

@@ -14,6 +14,7 @@ mod rehearsal;
 mod safeguards;
 mod signals;
 mod site;
+mod version;
 mod view;
 
 use std::process::ExitCode;

@@ -34,13 +34,25 @@ pub struct Setup {
     /// Work beside the goal's, under the same budget.
     pub sources: Vec<Box<dyn Source>>,
     pub hooks: Hooks,
+    /// Start no worker, and leave the goal unfinished for a later run.
+    pub spares_workers: bool,
 }
 
 impl Setup {
     /// For a goal that the cluster has already, and that needs no checks to go on or to be wound down.
     pub fn resuming(holder: String, cluster: ClusterIdentity, goal: Goal, policy: Policy) -> Self {
         let (follows, hooks) = (Some(goal.id.clone()), Hooks::default());
-        Self { holder, cluster, goal, follows, policy, retry: Vec::new(), sources: Vec::new(), hooks }
+        Self {
+            holder,
+            cluster,
+            goal,
+            follows,
+            policy,
+            retry: Vec::new(),
+            sources: Vec::new(),
+            hooks,
+            spares_workers: false,
+        }
     }
 }
 

@@ -61,6 +61,8 @@ impl Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Completed,
+    /// The control plane is through, and the workers were to be spared.
+    Halfway,
     /// Nothing more can be done until these are mended and tried again.
     Halted(Vec<Failure>),
     /// On request, with no node left in progress.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use refit_distro::CannotPlan;
-use refit_model::{Snapshot, policy::Policy, rollout::Rollout};
+use refit_model::{Snapshot, ledger::Ledger, policy::Policy, rollout::Rollout};
 use refit_plan::Source;
 
 #[derive(Default)]
@@ -18,6 +18,13 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn rollouts(&self) -> &[Rollout] {
         &self.rollouts
+    }
+
+    /// All of them while a worker is in progress, since that has to be seen through.
+    pub fn before_workers(&self, snapshot: &Snapshot, ledger: &Ledger) -> &[Rollout] {
+        let is_worker = |host: &String| snapshot.nodes.get(host).is_some_and(|node| !node.is_control_plane());
+        let first = self.rollouts.iter().position(|it| it.targets.iter().any(|target| is_worker(&target.host)));
+        &self.rollouts[..first.filter(|_| !ledger.slots.keys().any(is_worker)).unwrap_or(self.rollouts.len())]
     }
 
     /// Why the rollouts are out of date, if they are.

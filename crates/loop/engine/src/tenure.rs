@@ -175,7 +175,9 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.absorb_jobs(goal, &snapshot).await?;
 
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
-        let rollouts = self.plan.rollouts();
+        let rollouts =
+            if self.setup.spares_workers { self.plan.before_workers(&snapshot, &before) } else { self.plan.rollouts() };
+        let is_partial = rollouts.len() < self.plan.rollouts().len();
         let at = Situation {
             snapshot: &snapshot,
             focus: &self.focus,
@@ -197,6 +199,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             }
             Standing::Halted => Err(Setback::Final(Outcome::Halted(self.ledger.get().failures.clone()))),
             Standing::Finished if let Some(gap) = self.plan.gap() => Err(Setback::Outage(gap.to_string())),
+            Standing::Finished if is_partial => Err(Setback::Final(Outcome::Halfway)),
             Standing::Finished | Standing::Aborted => {
                 let (state, outcome) = match standing {
                     Standing::Finished => (HistoryState::Completed, Outcome::Completed),

@@ -5,5 +5,5 @@ mod manual;
 mod text;
 pub mod why;
 
-pub use check::{Context, ETCD_DOWNGRADE, ETCD_UNHEALTHY, RULES, Rule, api, check, rehearsal};
+pub use check::{Context, ETCD_DOWNGRADE, ETCD_UNHEALTHY, RULES, Rule, api, check, rehearsal, request};
 pub use manual::{Explanation, explanations, manual};

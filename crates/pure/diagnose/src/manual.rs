@@ -8,7 +8,7 @@ use refit_model::{
 };
 use serde::Serialize;
 
-use crate::{RULES, api, rehearsal, why::CAUSES};
+use crate::{RULES, api, rehearsal, request, why::CAUSES};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -27,6 +27,7 @@ pub struct Explanation {
 
 const CHECK: &str = "check";
 const REHEARSE: &str = "check --rehearse";
+const UPGRADE: &str = "upgrade";
 const SHOWN_WORDINGS: usize = 3;
 
 pub fn explanations() -> impl Iterator<Item = Explanation> {
@@ -40,6 +41,7 @@ pub fn explanations() -> impl Iterator<Item = Explanation> {
         checked(it.name, it.family, command, it.about, it.waivable)
     });
     let of_rehearsal = rehearsal::RULES.iter().map(move |it| checked(it.name, it.family, REHEARSE, it.about, true));
+    let of_request = request::RULES.iter().map(move |it| checked(it.name, it.family, UPGRADE, it.about, true));
     let of_why = CAUSES.iter().map(|cause| Explanation {
         format: Format,
         rule: cause.name,
@@ -50,7 +52,7 @@ pub fn explanations() -> impl Iterator<Item = Explanation> {
         wordings: cause.certain.iter().chain(cause.likely).copied().take(SHOWN_WORDINGS).collect(),
         remedies: cause.remedies.iter().map(|step| step.unfilled()).collect(),
     });
-    of_api.chain(of_check).chain(of_rehearsal).chain(of_why)
+    of_api.chain(of_check).chain(of_rehearsal).chain(of_request).chain(of_why)
 }
 
 /// As Markdown.
@@ -62,6 +64,7 @@ pub fn manual() -> String {
     for (command, title) in [
         (CHECK, "From the API, in `check` and `upgrade`"),
         (REHEARSE, "From hosts and etcd, in `check --rehearse` and `upgrade`"),
+        (UPGRADE, "Before `upgrade` asks a cluster for a release"),
         ("why", "Causes of a stuck upgrade"),
     ] {
         let _ = write!(page, "\n## {title}\n\n| rule | family | meaning |\n|---|---|---|\n");

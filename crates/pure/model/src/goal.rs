@@ -164,7 +164,7 @@ impl Release {
     }
 }
 
-/// The ClusterVersion `version`. Its spec asks for the goal's target, and its status holds the rest.
+/// The engine's part of the ClusterVersion `version`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusterVersion {
     /// The latest goal, whether reached or not.
@@ -173,7 +173,6 @@ pub struct ClusterVersion {
     pub history: Vec<HistoryEntry>,
 }
 
-/// With OpenShift's field names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HistoryEntry {

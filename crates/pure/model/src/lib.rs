@@ -19,6 +19,7 @@ pub mod finding;
 pub mod format;
 pub mod gate;
 pub mod goal;
+pub mod history;
 pub mod holdings;
 pub mod host;
 pub mod inspection;

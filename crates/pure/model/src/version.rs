@@ -37,6 +37,11 @@ impl Version {
         Self::new(self.major, self.minor, self.patch)
     }
 
+    /// Without the `v`, as OpenShift's tools want it.
+    pub fn semantic(&self) -> String {
+        self.to_string().split_off(1)
+    }
+
     /// By its tag, such as `v3.6.4-k3s3-build20250908`.
     pub fn of_image(image: &str) -> Option<Self> {
         image.split('@').next()?.rsplit_once(':')?.1.parse().ok()

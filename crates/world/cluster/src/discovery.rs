@@ -66,6 +66,22 @@ impl Discovery {
         }
     }
 
+    /// As a manifest names it. `None` if it is not served.
+    pub async fn of_kind(&self, api: &Api, api_version: &str, kind: &str) -> Result<Option<Resource>, Failure> {
+        let key = format!("{api_version}/{kind}");
+        if let Some(resource) = self.resolved.lock().await.get(&key) {
+            return Ok(Some(resource.clone()));
+        }
+        let served = match get::<APIResourceList>(api, &root(api_version)).await {
+            Err(failure) if failure.code() == Some(404) => Vec::new(),
+            list => list?.resources,
+        };
+        let found = served.into_iter().find(|it| it.kind == kind && !it.name.contains('/'));
+        let found = found.map(|resource| in_version(resource, api_version));
+        self.resolved.lock().await.extend(found.clone().map(|resource| (key, resource)));
+        Ok(found)
+    }
+
     pub async fn forget(&self, wanted: &str) {
         self.resolved.lock().await.remove(wanted);
     }

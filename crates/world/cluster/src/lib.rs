@@ -5,6 +5,7 @@
 //!       ├─ objects   whatever a gate names, found by discovery          │
 //!       ├─ browse    whole objects and logs, for a diagnosis            │
 //!       ├─ raw       whole objects to write, and wakeups at changes     │
+//!       ├─ managed   a release's objects, of any kind                   │
 //!       ├─ access    privileged pods, as a way to the hosts             │
 //!       ├─ reports   each API server's version and metrics              │
 //!       ├─ stored    Lease, Ledger, ClusterVersion                      ├─► api ─► routes ─► session
@@ -20,6 +21,7 @@ mod discovery;
 mod disrupt;
 mod failure;
 mod kubeconfig;
+mod managed;
 mod no_way_in;
 mod objects;
 mod observe;
@@ -48,9 +50,10 @@ use crate::{
 };
 pub use access::{ACCESS_SELECTOR, AccessPods, PodSetup};
 pub use kubeconfig::{ConnectError, Options};
+pub use managed::Rejection;
 pub use objects::Listing;
 pub use reports::{ServerReport, ServerReports};
-pub use stored::{CLUSTER_VERSION, CLUSTER_VERSIONS, DEFINITIONS, cluster_version_definition};
+pub use stored::{CLUSTER_VERSION, DEFINITIONS, Group};
 
 /// Which cluster the kubeconfig names. Runs no credential plugin, and asks the cluster nothing.
 pub fn identify(options: Options) -> Result<ClusterIdentity, ConnectError> {
@@ -94,6 +97,11 @@ impl Kube {
     /// that [`Cluster::ask_api_server`] finds ready becomes a detour by itself.
     pub fn add_detours(&self, hosts: impl IntoIterator<Item = impl Into<String>>) {
         hosts.into_iter().for_each(|host| self.api.routes.add_host(host.into()));
+    }
+
+    /// That of refit's own kinds in this cluster.
+    pub async fn group(&self) -> Result<Group, ReadError> {
+        stored::group(&self.api).await.map_err(|failure| failure.of_read("looking for the ClusterVersion's definition"))
     }
 
     /// As [`Cluster::evict`], with the options of a Plan's drain.

@@ -56,16 +56,32 @@ impl Kube {
         written(self.send(request()).await, &doing("writing the status of", collection, name))
     }
 
+    /// Turns the part `old` of the status into `new`, if the object is still at `revision`.
+    pub async fn replace_in_status(
+        &self,
+        collection: &str,
+        name: &str,
+        revision: &str,
+        [old, new]: [Value; 2],
+    ) -> Write {
+        let patch = json!({"metadata": {"resourceVersion": revision}, "status": crate::stored::replacing(&old, new)});
+        self.merge_status(collection, name, &patch).await
+    }
+
     /// `options` are `DeleteOptions`. Done also if it is gone already.
     pub async fn delete(&self, collection: &str, name: &str, options: &Value) -> Write {
+        written(self.send_delete(collection, name, options).await, &doing("deleting", collection, name))
+    }
+
+    pub(crate) async fn send_delete(&self, collection: &str, name: &str, options: &Value) -> Result<(), Failure> {
         let request = || {
             let request = http::Request::delete(format!("{collection}/{}", checked(name)?));
             let request = request.header(http::header::CONTENT_TYPE, "application/json");
             request.body(options.to_string().into_bytes()).map_err(|error| Failure::Misconfigured(error.to_string()))
         };
         match self.send(request()).await {
-            Err(failure) if failure.is_absent() => Write::Done(()),
-            outcome => written(outcome, &doing("deleting", collection, name)),
+            Err(failure) if failure.is_absent() => Ok(()),
+            outcome => outcome,
         }
     }
 
@@ -80,7 +96,7 @@ impl Kube {
 }
 
 /// A Plan may give any text as a Secret's name.
-fn checked(name: &str) -> Result<&str, Failure> {
+pub(crate) fn checked(name: &str) -> Result<&str, Failure> {
     is_path_segment(name).then_some(name).ok_or_else(|| Failure::Misconfigured("that is not a name".to_owned()))
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{api::Api, failure::Failure};
 pub use cluster_version::NAME as CLUSTER_VERSION;
-pub use definition::{COLLECTION as CLUSTER_VERSIONS, DEFINITIONS, install, manifest as cluster_version_definition};
+pub use definition::{DEFINITIONS, Group, group, install};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
@@ -28,6 +28,17 @@ async fn put(
         Some(revision) => api.patch(collection, name, revision, object).await,
         None => api.create(collection, &object).await,
     }
+}
+
+/// Makes `new` a merge patch that also removes what only `old` has.
+pub fn replacing(old: &Value, mut new: Value) -> Value {
+    if let (Some(old), Some(fields)) = (old.as_object(), new.as_object_mut()) {
+        for (key, before) in old {
+            let field = fields.entry(key).or_insert(Value::Null);
+            *field = replacing(before, field.take());
+        }
+    }
+    new
 }
 
 fn own_metadata(name: &str) -> Value {

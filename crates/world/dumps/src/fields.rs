@@ -23,7 +23,7 @@ static FOR_WHY: LazyLock<Json> = LazyLock::new(|| {
             "metadata": with("name namespace labels creationTimestamp deletionTimestamp finalizers", json!({
                 "ownerReferences": whole("apiVersion kind name controller"),
                 "annotations": whole(
-                    "refit.dev/claim kubernetes.io/config.mirror kubeadm.alpha.kubernetes.io/cri-socket
+                    "refit.dev/claim refit.dev/release kubernetes.io/config.mirror kubeadm.alpha.kubernetes.io/cri-socket
                     k3s.io/node-args rke2.io/node-args
                     machineconfiguration.openshift.io/state machineconfiguration.openshift.io/reason
                     machineconfiguration.openshift.io/desiredConfig"

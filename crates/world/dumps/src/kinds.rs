@@ -50,6 +50,7 @@ const OF_WHY: &[Kind] = &[
     kind("CertificateSigningRequest", "/apis/certificates.k8s.io/v1/certificatesigningrequests"),
     kind("ClusterVersion", "/apis/refit.dev/v1/clusterversions"),
     kind("ClusterVersion", "/apis/config.openshift.io/v1/clusterversions"),
+    kind("ClusterOperator", "/apis/refit.dev/v1/clusteroperators"),
     kind("ClusterOperator", "/apis/config.openshift.io/v1/clusteroperators"),
     kind("MachineConfigPool", "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"),
     kind("Plan", "/apis/upgrade.cattle.io/v1/plans"),

@@ -6,16 +6,13 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use crate::{address::Address, http::Http};
-
-const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, \
-    application/vnd.docker.distribution.manifest.list.v2+json, application/vnd.docker.distribution.manifest.v2+json";
+use crate::{address::Address, http::Http, oci::MANIFEST_TYPES};
 
 /// The error says why that is not known.
 pub async fn has_image(image: &str) -> Result<bool, String> {
     let manifest = manifest_of(image)?;
     let http = Http::new(&manifest).map_err(|error| error.to_string())?;
-    let accept = (ACCEPT, MANIFEST_TYPES.to_owned());
+    let accept = (ACCEPT, MANIFEST_TYPES.join(", "));
     let (mut address, mut response) = http.ask(&manifest, std::slice::from_ref(&accept)).await?;
     let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
     if let Some(token_service) = challenge.and_then(|challenge| token_service(&address, challenge)) {

@@ -91,6 +91,7 @@ pub fn setup(goal: Goal, policy: Policy) -> Setup {
         policy,
         retry: Vec::new(),
         sources: Vec::new(),
+        spares_workers: false,
         hooks: Hooks::default(),
     }
 }

@@ -4,9 +4,11 @@ mod access;
 mod artifacts;
 mod check;
 mod etcd;
+mod graph;
 mod kubeadm;
 mod operator;
 mod policy;
+mod release;
 mod restore;
 mod settings;
 mod target;
@@ -19,11 +21,13 @@ pub use artifacts::ArtifactArgs;
 pub use check::CheckArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use etcd::{DefragArgs, EtcdCommand, EtcdUpgradeArgs};
+pub use graph::{GraphCommand, GraphLintArgs, GraphPathArgs, GraphServeArgs};
 pub use kubeadm::KubeadmArgs;
 pub use operator::{ImageArgs, InstallArgs, NamespaceArgs, OperatorArgs};
 pub use policy::{PolicyArgs, WaitArgs};
-use refit_diagnose::{RULES, api, rehearsal};
+use refit_diagnose::explanations;
 use refit_model::{Digest, finding::Waiver};
+pub use release::{NewReleaseArgs, ReleaseCommand, SignatureArgs};
 pub use restore::{RestoreArgs, RestoreOptions, RollbackArgs};
 pub use settings::{Settings, read};
 pub use target::TargetArgs;
@@ -109,6 +113,12 @@ pub enum Command {
     /// Look at etcd, back it up, restore it, defragment it, or upgrade it
     #[command(subcommand)]
     Etcd(Box<EtcdCommand>),
+    /// Make, sign or verify a release: Kubernetes and its add-ons under one version
+    #[command(subcommand)]
+    Release(ReleaseCommand),
+    /// Serve an update graph, lint its data, or find a path through it
+    #[command(subcommand)]
+    Graph(GraphCommand),
     /// Put the operator in the cluster
     #[command(
         after_help = "Examples:\n  refit install --image registry.example.com/refit:0.1.0 -- --backup-to s3://vault/prod\n  refit install --image registry.example.com/refit:0.1.0 --dry-run -o yaml"
@@ -130,6 +140,9 @@ pub enum Command {
 pub struct UpgradeArgs {
     #[command(flatten)]
     pub target: TargetArgs,
+    /// The image of a release that is not on offer, on OKD or for refit's operator
+    #[arg(long, value_name = "IMAGE", conflicts_with_all = ["channel", "from"])]
+    pub to_image: Option<String>,
     #[command(flatten)]
     pub artifacts: ArtifactArgs,
     /// Check, show the plan, and run it in simulation; change nothing
@@ -218,12 +231,9 @@ pub enum HostCommand {
 
 fn waiver(text: &str) -> Result<Waiver, String> {
     let waiver = text.parse::<Waiver>().map_err(|error| error.to_string())?;
-    let mut others = api::RULES.iter().map(|it| it.name).chain(rehearsal::RULES.iter().map(|it| it.name));
-    match RULES.iter().find(|rule| rule.name == waiver.rule) {
-        Some(rule) if !rule.waivable => Err(format!("{} cannot be waived; follow its remedy", rule.name)),
-        None if !others.any(|name| name == waiver.rule) => {
-            Err("there is no such rule; `refit explain` lists them".to_owned())
-        }
-        _ => Ok(waiver),
+    match explanations().find(|it| it.rule == waiver.rule && it.command != "why") {
+        Some(rule) if rule.waivable => Ok(waiver),
+        Some(rule) => Err(format!("{} cannot be waived; follow its remedy", rule.rule)),
+        None => Err("there is no such rule; `refit explain` lists them".to_owned()),
     }
 }

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use clap::Args;
 use refit_model::finding::Waiver;
 
-use super::{ArtifactArgs, KubeadmArgs, PolicyArgs, Reach};
+use super::{ArtifactArgs, KubeadmArgs, PolicyArgs, Reach, release::ReleasesArgs};
 
 #[derive(Args)]
 pub struct OperatorArgs {
@@ -31,6 +31,8 @@ pub struct OperatorArgs {
     pub policy: PolicyArgs,
     #[command(flatten)]
     pub kubeadm: KubeadmArgs,
+    #[command(flatten)]
+    pub releases: ReleasesArgs,
 }
 
 #[derive(Args)]
@@ -54,7 +56,16 @@ pub struct InstallArgs {
     /// One leads, and the others stand by
     #[arg(long, value_name = "N", default_value = "1")]
     pub replicas: u16,
-    /// Only the definitions of ClusterVersion and Plan
+    /// Let the operator apply releases, which makes it cluster-admin
+    #[arg(long, conflicts_with = "crds_only")]
+    pub apply_releases: bool,
+    /// Accept only releases that this public key has signed; may be repeated, and replaces the keys before
+    #[arg(long, value_name = "FILE", conflicts_with = "crds_only")]
+    pub release_key: Vec<PathBuf>,
+    /// Serve ClusterVersion and ClusterOperator in OpenShift's API group, so that `oc adm upgrade` works
+    #[arg(long)]
+    pub openshift_api: bool,
+    /// Only the definitions of ClusterVersion, ClusterOperator and Plan
     #[arg(long)]
     pub crds_only: bool,
     /// Ask the cluster nothing; with -o yaml or -o json, print the objects

@@ -97,7 +97,7 @@ impl WaitArgs {
     }
 }
 
-fn duration(text: &str) -> Result<SignedDuration, String> {
+pub(super) fn duration(text: &str) -> Result<SignedDuration, String> {
     let parsed = text.parse().ok().filter(|duration| (SignedDuration::from_secs(1)..=LONGEST).contains(duration));
     parsed.ok_or_else(|| format!("expected a duration from 1s to {LONGEST:#}, such as 90s, 10m or 1h30m"))
 }

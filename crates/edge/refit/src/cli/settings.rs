@@ -157,7 +157,9 @@ impl Settings {
         weaker.0.retain(|name, _| !(TARGETS.contains(&name.as_str()) && self.describe_an_upgrade()));
         for (name, values) in weaker.0 {
             let identity = |value: &String| match name.as_str() {
-                "encrypt-to" | "fenced" | "from" | "gate" | "identity" | "waive" => value.clone(),
+                "encrypt-to" | "fenced" | "from" | "gate" | "identity" | "plain-http" | "release-key" | "waive" => {
+                    value.clone()
+                }
                 "deadline" | "node-binary" => value.split('=').next().unwrap_or_default().to_lowercase(),
                 _ => String::new(),
             };
@@ -179,7 +181,7 @@ impl Settings {
             ("from", _) if value == "-" => Ok(value),
             (
                 "artifacts" | "backup-to" | "config" | "from" | "identity" | "inventory" | "kubeadm-config"
-                | "kubeconfig",
+                | "kubeconfig" | "prometheus-token" | "release-key" | "releases",
                 _,
             ) => anchored(&value),
             ("node-binary", Some((arch, path))) => Ok(format!("{arch}={}", anchored(path)?)),

@@ -3,12 +3,17 @@
 use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
-use refit_cluster::{CLUSTER_VERSION, CLUSTER_VERSIONS};
 use refit_engine::{
     InterventionError, PARALLEL_HOSTS, intervene,
     world::{Hosts, ReadError},
 };
-use refit_model::{control::Intervention, goal::ClusterVersion, host::Probe, ledger::Lease};
+use refit_model::{
+    control::Intervention,
+    goal::ClusterVersion,
+    host::Probe,
+    ledger::{Lease, Ledger},
+};
+use refit_release::PAUSED_ANNOTATION;
 use refit_store::RunLock;
 
 use super::{Call, install, upgrade};
@@ -19,6 +24,7 @@ use crate::{
     operator::RESUMED_ANNOTATION,
     places,
     signals::Signals,
+    version::Versions,
     view::{self, control::Receipt},
 };
 
@@ -48,7 +54,15 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
     if matches!(wish, Intervention::Resume | Intervention::Abort) {
         ensure_no_restore(live)?;
     }
-    let ledger = match intervene(&live.cluster, &SystemClock, wish).await {
+    let recorded = intervene(&live.cluster, &SystemClock, wish).await;
+    let is_away = matches!(recorded, Err(InterventionError::Read(_) | InterventionError::Write(_)));
+    let of_release = !is_away && tell_the_release(live, wish).await?;
+    let of_operator = |wish| Receipt::new(wish, &Ledger::default(), Some("The operator".to_owned()));
+    let ledger = match recorded {
+        Err(InterventionError::NoUpgrade) if of_release && *wish != Intervention::Resume => {
+            return Ok((of_operator(&Intervention::Pause), None));
+        }
+        Err(InterventionError::Pointless(_)) if of_release => Ledger::default(),
         Err(error @ (InterventionError::Read(ReadError::Unavailable(_)) | InterventionError::Write(_)))
             if *wish == Intervention::Pause =>
         {
@@ -62,12 +76,10 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
             let rollback = live.load::<ClusterVersion>().await?.map(|it| it.goal).filter(|goal| goal.undoes.is_some());
             if let Some(rollback) = &rollback {
                 // The operator does not begin again by itself what has been rolled back.
-                let patch = serde_json::json!({"metadata": {"annotations": {RESUMED_ANNOTATION: rollback.id}}});
-                live.cluster
-                    .merge(CLUSTER_VERSIONS, CLUSTER_VERSION, &patch)
-                    .await
-                    .done()
-                    .map_err(anyhow::Error::msg)?;
+                Versions::own(&live.cluster).await?.annotate(RESUMED_ANNOTATION, Some(&rollback.id)).await?;
+            }
+            if of_release {
+                return Ok((of_operator(wish), None));
             }
             ensure!(rollback.is_some() || !lifted.is_empty(), "{error}, and no host that could be reached has a hold");
             return Ok((Receipt::of_release(lifted), None));
@@ -91,6 +103,18 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         version.as_ref().is_some_and(|it| it.goal.is_operators) && install::is_running(&live.cluster).await;
     let holder = holder.or(is_operators.then_some("The operator"));
     Ok((Receipt::new(wish, &ledger, holder.map(str::to_owned)), version.filter(|_| holder.is_none())))
+}
+
+/// Returns whether there was a release to pause or to resume. It cannot be aborted, so that pauses it too.
+async fn tell_the_release(live: &Live, wish: &Intervention) -> Result<bool> {
+    let versions = Versions::own(&live.cluster).await?;
+    match wish {
+        Intervention::Pause | Intervention::Abort => versions.pause_release().await,
+        Intervention::Resume if versions.read().await?.is_some_and(|it| it.is_paused()) => {
+            versions.annotate(PAUSED_ANNOTATION, None).await.map(|()| true)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// Its hosts may still be stopped, and its holds are what keeps the restored goal from running.

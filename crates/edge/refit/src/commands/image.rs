@@ -6,8 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
-use refit_fetch::Image;
+use anyhow::{Context, Result, ensure};
+use refit_fetch::{Access, Image};
 use refit_model::node::Arch;
 use serde_json::json;
 
@@ -29,16 +29,13 @@ const AUTHORITIES: [&str; 4] = [
 pub async fn run(args: &ImageArgs, output: Option<Output>) -> Result<Exit> {
     ensure!(cfg!(target_os = "linux"), "the image holds this very program, so make it with a refit for Linux");
     let process = json!({"Entrypoint": [IMAGE_PROGRAM], "Cmd": ["operator"], "User": "65532:65532", "Env": ["PATH=/usr/local/bin"]});
-    let image = Image::build(&args.name, &Arch::new(env::consts::ARCH), &files()?, process)?;
+    let image = Image::build(&Arch::new(env::consts::ARCH), &files()?, process)?;
     let packed = Packed::new(&args.name, image.digest(), args.file.clone(), args.push);
     if let Some(path) = &args.file {
-        write(&image, path).with_context(|| format!("cannot write {}", path.display()))?;
+        write(&image, &args.name, path).with_context(|| format!("cannot write {}", path.display()))?;
     }
     if args.push {
-        image
-            .push()
-            .await
-            .map_err(|error| anyhow!("cannot push {}: {error}; check the name, and `docker login`", args.name))?;
+        image.push(&args.name, &Access::default()).await.map_err(anyhow::Error::msg)?;
     }
     view::result(output, &packed).map(|()| Exit::Fine)
 }
@@ -59,8 +56,8 @@ fn files() -> Result<Vec<(PathBuf, u32, Vec<u8>)>> {
 }
 
 /// An older archive stays until the new one is whole.
-fn write(image: &Image, path: &Path) -> Result<()> {
+fn write(image: &Image, name: &str, path: &Path) -> Result<()> {
     let file = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().context("it is no file")?)?;
-    image.write_archive(BufWriter::new(file.as_file()))?;
+    image.write_archive(name, BufWriter::new(file.as_file()))?;
     Ok(file.persist(path).map(drop)?)
 }

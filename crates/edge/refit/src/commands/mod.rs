@@ -3,11 +3,13 @@
 mod check;
 mod control;
 mod etcd;
+mod graph;
 mod health;
 mod image;
 mod install;
 mod operation;
 mod rehearse;
+mod release;
 mod restore;
 mod rollback;
 mod status;
@@ -62,6 +64,8 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
         Command::Install(args) => interruptible(install::run(&args, &cluster, output)),
         Command::Uninstall(place) => interruptible(install::uninstall(&place, &cluster, output)),
         Command::Image(args) => interruptible(image::run(&args, output)),
+        Command::Release(command) => interruptible(release::run(&command, output)),
+        Command::Graph(command) => graph::run(command, output),
         Command::Etcd(command) => on_runtime(async |signals| etcd::run(&command, call, signals).await),
     }
 }

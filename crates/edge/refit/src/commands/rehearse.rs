@@ -12,7 +12,9 @@ use refit_engine::{Observer, world::Cluster};
 use refit_fetch::Source;
 use refit_model::{
     Snapshot, Version,
+    finding::Waiver,
     goal::{Choices, Goal, Release},
+    policy::Policy,
     rollout::Rollout,
     text::chain,
 };
@@ -29,7 +31,7 @@ use crate::{
 
 pub async fn add_to(assessment: &mut Assessment, live: &Live, args: &CheckArgs) -> Result<()> {
     let outcome = match assessment.distribution {
-        Platform::Okd => on_okd(assessment, live, args).await,
+        Platform::Okd => on_okd(assessment, live, &args.drains.policy(), &args.waive).await,
         _ => as_refit_would_upgrade(assessment, live, args).await,
     };
     assessment.add(outcome.context("cannot rehearse; without --rehearse, the API alone is checked")?);
@@ -86,10 +88,10 @@ fn plan(
 }
 
 /// OKD's own upgrade needs no SSH, so a host that refit cannot reach is only a gap in the check.
-async fn on_okd(assessment: &Assessment, live: &Live, args: &CheckArgs) -> Result<Outcome> {
+pub async fn on_okd(assessment: &Assessment, live: &Live, policy: &Policy, waivers: &[Waiver]) -> Result<Outcome> {
     let mut snapshot = live.cluster.observe(&[]).await?;
     Observer::new(&Okd).complete(&live.world(), &mut snapshot).await;
-    let (snapshot, distribution, target, policy) = (&snapshot, &Okd, &assessment.kubernetes, &args.drains.policy());
+    let (snapshot, distribution, target) = (&snapshot, &Okd, &assessment.kubernetes);
     let rehearser = Rehearser { live, distribution, snapshot, policy, work: None, keeps_downloads: false };
     let (seen, signature) =
         futures::join!(rehearser.observe(), rehearsal::okd::signature(&live.cluster, &assessment.request));
@@ -100,5 +102,5 @@ async fn on_okd(assessment: &Assessment, live: &Live, args: &CheckArgs) -> Resul
     let rules: &[&str] = if answers { &[refit_diagnose::ETCD_UNHEALTHY] } else { &[] };
     let choices = &Choices::default();
     let context = Context { snapshot, distribution, target, choices, release: None, policy, resuming: None };
-    Ok(judge(&Scene { snapshot, distribution, target, seen: &seen }, &args.waive).after(&context, rules, &args.waive))
+    Ok(judge(&Scene { snapshot, distribution, target, seen: &seen }, waivers).after(&context, rules, waivers))
 }

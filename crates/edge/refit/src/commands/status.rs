@@ -16,6 +16,7 @@ use crate::{
     evidence,
     exit::Exit,
     live::Live,
+    version::Versions,
     view::{
         self,
         status::{State, Status},
@@ -58,11 +59,14 @@ async fn read(live: &Live) -> Result<Status> {
         live.cluster.observe_nodes(),
         live.load::<ClusterVersion>(),
         live.load::<Ledger>(),
-        live.load::<Lease>()
+        live.load::<Lease>(),
+        Versions::leading(&live.cluster)
     );
     let error = match from_api {
-        Ok((nodes, version, ledger, lease)) => {
-            return Ok(Status::from_cluster(live.cluster.identity(), &nodes, version, ledger, lease, Timestamp::now()));
+        Ok((nodes, version, ledger, lease, leading)) => {
+            let status =
+                Status::from_cluster(live.cluster.identity(), &nodes, version, ledger, lease, Timestamp::now());
+            return Ok(leading.iter().fold(status, |status, (_, version)| status.with_release(version)));
         }
         Err(error @ ReadError::Unavailable(_)) => error,
         Err(error) => return Err(error.into()),

@@ -44,6 +44,7 @@ pub struct Metrics {
     failures: Counter,
     last_backup: Gauge,
     pub upgrade: Family<[(&'static str, &'static str); 1], Gauge>,
+    release: Family<[(&'static str, String); 2], Gauge>,
     pub plan_nodes: ByPlan,
     pub plan_state: ByPlan,
 }
@@ -65,6 +66,7 @@ impl Default for Metrics {
             failures: metric!("failures", Counter, "Failures of nodes and of backups"),
             last_backup: metric!("last_backup_timestamp_seconds", Gauge, "When this process last took a backup"),
             upgrade: metric!("upgrade_state", Family<_, _>, "1 for the state that the cluster's upgrade is in"),
+            release: metric!("release_state", Family<_, _>, "1 for the cluster's release, and how it stands"),
             plan_nodes: metric!("plan_nodes", ByPlan, "The nodes of a Plan that are chosen, due and applying"),
             plan_state: metric!("plan_state", ByPlan, "1 for the reason of a Plan's condition Complete"),
             registry,
@@ -79,8 +81,20 @@ impl Metrics {
     pub fn lead(&self, leads: bool) {
         self.leader.set(leads.into());
         self.upgrade.clear();
+        self.release.clear();
         self.plan_nodes.clear();
         self.plan_state.clear();
+    }
+
+    /// A SemVer has nothing that would need escaping.
+    pub fn release(&self, version: &str, is_updating: bool, is_failing: bool) {
+        let state = match (is_failing, is_updating) {
+            (true, _) => "Failing",
+            (_, true) => "Progressing",
+            _ => "Completed",
+        };
+        self.release.clear();
+        self.release.get_or_create(&[("version", version.to_owned()), ("state", state.to_owned())]).set(1);
     }
 
     pub fn is_ready(&self, is_ready: bool) {

@@ -6,6 +6,8 @@
 //!                                                └──────────────────────────────────────────────────────────────────────┘
 //! ```
 //!
+//! Two more loops run beside that one: `release` applies a release's manifests, and `updates` asks what is on offer.
+//!
 //! The leader's Lease is the old controller's own. The engine's is taken only while there is work, so that the command
 //! line can have it at any other time.
 
@@ -13,16 +15,24 @@ mod admin;
 mod notices;
 mod pace;
 mod plans;
+mod release;
+mod updates;
 mod upgrade;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
-use refit_cluster::{ACCESS_SELECTOR, CLUSTER_VERSIONS, Kube, PodSetup};
+use refit_cluster::{ACCESS_SELECTOR, Group, Kube, PodSetup};
 use refit_engine::{
     Event, Outcome, release_lease, with_lease, work_a_shift,
     world::{Cluster, Parts, World},
 };
+use refit_fetch::Prometheus;
 use refit_model::{jobs::PLANS, ledger::Ledger, text::chain};
 use serde_json::Value;
 use tokio::{
@@ -30,8 +40,14 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-pub use self::upgrade::RESUMED_ANNOTATION;
-use self::{admin::Metrics, notices::Notices, pace::Pace, plans::Steward, upgrade::Wanted};
+use self::{
+    admin::Metrics,
+    notices::Notices,
+    pace::Pace,
+    plans::Steward,
+    upgrade::{State, Wanted},
+};
+pub use self::{release::KEYS as RELEASE_KEYS, upgrade::RESUMED_ANNOTATION};
 use crate::{
     cli::{ClusterArgs, OperatorArgs, Settings},
     commands::{IMAGE_PROGRAM, holder},
@@ -39,6 +55,7 @@ use crate::{
     live::{Live, SystemClock},
     on_hosts::OnHosts,
     signals::Signals,
+    version::Versions,
     view,
 };
 
@@ -59,6 +76,10 @@ struct Operator<'a> {
     metrics: Arc<Metrics>,
     notices: Notices<'a>,
     bell: Arc<Notify>,
+    group: Cell<Group>,
+    prometheus: Option<Prometheus>,
+    /// How the upgrade of Kubernetes stands.
+    upgrade: RefCell<State>,
 }
 
 pub async fn run(
@@ -71,6 +92,8 @@ pub async fn run(
     args.kubeadm.choices()?;
     let (contract, complaints) = refit_suc::Settings::read(|name| std::env::var(name).ok());
     complaints.iter().for_each(|complaint| view::warning(complaint));
+    let prometheus =
+        args.releases.prometheus.as_ref().map(|url| Prometheus::new(url, args.releases.prometheus_token.clone()));
     let metrics = Arc::new(Metrics::default());
     let _server = admin::serve(args.listen, metrics.clone()).await?;
     let Ok(pod) = signals.unless_caught(own_pod(args, cluster)).await else { return Ok(Exit::Fine) };
@@ -87,6 +110,9 @@ pub async fn run(
         contract,
         metrics,
         bell: Arc::default(),
+        group: Group::Refit.into(),
+        prometheus: prometheus.transpose().context("--prometheus")?,
+        upgrade: State::idle().into(),
     };
     view::note(&format!("refit {} has started as {}", env!("CARGO_PKG_VERSION"), operator.holder));
     if let Some(node) = pod.as_ref().and_then(|pod| pod["spec"]["nodeName"].as_str()).filter(|_| !args.observe) {
@@ -129,6 +155,10 @@ impl Operator<'_> {
     fn world(&self) -> impl Parts {
         let Live { cluster, ssh, etcd, .. } = self.live;
         World { cluster, hosts: &**ssh, etcd, store: &self.store, clock: &SystemClock }
+    }
+
+    fn versions(&self) -> Versions<'_> {
+        Versions { cluster: &self.live.cluster, group: self.group.get() }
     }
 
     fn in_namespace(&self, api: &str, resource: &str) -> String {
@@ -188,12 +218,36 @@ impl Operator<'_> {
         if !self.args.observe {
             self.remove_stray_pods().await;
         }
+        self.until_group(|_| true).await;
+        loop {
+            let (group, acts) = (self.group.get(), !self.args.observe);
+            tokio::select! {
+                never = Box::pin(self.tend_nodes()) => match never {},
+                never = Box::pin(release::keep(self)), if acts => match never {},
+                never = Box::pin(updates::keep(self)), if acts => match never {},
+                () = self.until_group(|now| now != group) => {}
+            }
+        }
+    }
+
+    /// `refit install --openshift-api` may move the ClusterVersion at any time.
+    async fn until_group(&self, is_awaited: impl Fn(Group) -> bool) {
+        loop {
+            match self.live.cluster.group().await {
+                Ok(group) if is_awaited(group) => return self.group.set(group),
+                Ok(_) => sleep(LOOK_EVERY).await,
+                Err(_) => sleep(RETRY_AFTER).await,
+            }
+        }
+    }
+
+    async fn tend_nodes(&self) -> Infallible {
         let watched = vec![
             (self.in_namespace("apis/upgrade.cattle.io/v1", "plans"), None),
             (self.in_namespace("api/v1", "secrets"), None),
             ("/api/v1/nodes".to_owned(), None),
             ("/api/v1/namespaces/kube-system/configmaps".to_owned(), Some("refit-ledger")),
-            (CLUSTER_VERSIONS.to_owned(), None),
+            (self.group.get().versions(), None),
         ];
         let _wakeups = self.live.cluster.wake_at_changes(watched, &self.bell);
         let (mut steward, mut paces, mut last_error) = (Steward::new(self), Default::default(), None);

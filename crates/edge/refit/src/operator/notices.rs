@@ -3,9 +3,10 @@
 use std::{cell::RefCell, path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
-use refit_cluster::Kube;
+use refit_cluster::{CLUSTER_VERSION, Kube};
 use refit_engine::Event;
 use refit_model::{progress::Progress, text::printable};
+use refit_release::VersionObject;
 use refit_suc::Notice;
 use serde_json::{Value, json};
 
@@ -65,6 +66,12 @@ impl<'a> Notices<'a> {
     pub fn of_start(&self, node: &str, holder: &str) {
         let subject = json!({"apiVersion": "v1", "kind": "Node", "name": node, "uid": node});
         self.add(subject, Notice { is_warning: false, reason: "Started", message: format!("{holder} has started") });
+    }
+
+    pub fn of_version(&self, version: &VersionObject, is_warning: bool, reason: &'static str, message: String) {
+        let (api_version, uid) = (&version.api_version, &version.metadata.uid);
+        let subject = json!({"apiVersion": api_version, "kind": "ClusterVersion", "name": CLUSTER_VERSION, "uid": uid});
+        self.add(subject, Notice { is_warning, reason, message });
     }
 
     /// `subject` is an object reference.

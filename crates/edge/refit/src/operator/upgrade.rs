@@ -1,10 +1,9 @@
-//! The upgrade that the ClusterVersion asks for, or that a Plan hands over.
+//! The upgrade that the ClusterVersion asks for, that its release brings, or that a Plan hands over.
 
 use std::{cell::RefCell, convert::Infallible, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use refit_cluster::{CLUSTER_VERSION, CLUSTER_VERSIONS};
 use refit_engine::{
     Engine, Event, Outcome, Setup,
     world::{Cluster, ReadError, Refusal, Write},
@@ -16,30 +15,30 @@ use refit_model::{
     goal::ClusterVersion,
     ledger::{Failure, Ledger},
     progress::Progress,
-    text::{chain, printable, some_of},
+    text::{chain, some_of},
     version::VersionRequest,
 };
-use refit_suc::Notice;
-use serde_json::{Value, json};
+use refit_release::{Part, VersionObject, Wish};
 
 use super::{Operator, plans::Steward};
 use crate::commands::{Prepared, get_ready};
 
 /// Asks for one more try, and is removed when that begins.
-const RETRY_ANNOTATION: &str = "refit.dev/retry";
+pub const RETRY_ANNOTATION: &str = "refit.dev/retry";
 /// The id of the rollback after which a person has said `refit resume`.
 pub const RESUMED_ANNOTATION: &str = "refit.dev/resumed";
-const WAIVE_ANNOTATION: &str = "refit.dev/waive";
 const PUBLISH_EVERY: Duration = Duration::from_secs(2);
 const NAMED_BLOCKERS: usize = 3;
 
 /// As read at the start of a round.
 pub struct Wanted {
-    /// Null if there is none.
-    object: Value,
+    /// Empty if there is none.
+    object: VersionObject,
     version: Option<ClusterVersion>,
     next: Next,
     waivers: Vec<Waiver>,
+    /// Its release has not come to the nodes' level.
+    spares_workers: bool,
     /// What of the ledger a person can change.
     wishes: (Control, Vec<Failure>, usize),
 }
@@ -51,13 +50,19 @@ enum Next {
 
 /// The reason and the message of the conditions.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct State(&'static str, String);
+pub struct State(&'static str, String);
 
 impl State {
-    const FAILING: [&str; 3] = ["Blocked", "Halted", "OnHold"];
-
-    fn idle() -> Self {
+    pub fn idle() -> Self {
         Self("Idle", String::new())
+    }
+
+    pub fn is_failing(&self) -> bool {
+        ["Blocked", "Halted", "OnHold"].contains(&self.0)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.1
     }
 }
 
@@ -68,32 +73,42 @@ impl Wanted {
         snapshot: &Snapshot,
         ledger: &Ledger,
     ) -> Result<Self, ReadError> {
-        let object = operator.live.cluster.get(CLUSTER_VERSIONS, CLUSTER_VERSION).await?.unwrap_or_default();
+        let object = operator.versions().read().await?.unwrap_or_default();
         let version = operator.live.load::<ClusterVersion>().await?;
-        let annotation = |key: &str| object["metadata"]["annotations"][key].as_str();
-        let waived =
-            annotation(WAIVE_ANNOTATION).unwrap_or_default().split(',').filter_map(|it| it.trim().parse().ok());
         let (native, of_plan) = native.unzip();
-        let waivers = waived.chain(of_plan.into_iter().flatten()).collect();
-        let asked = object["spec"]["desiredUpdate"]["version"].as_str().filter(|text| !text.trim().is_empty());
-        let wish = native.map(|version| Ok(VersionRequest::Exact(version))).or_else(|| Some(asked?.parse()));
+        let waivers = object.waivers().into_iter().chain(of_plan.into_iter().flatten()).collect();
         let is_own = version.as_ref().is_some_and(|version| version.goal.id == ledger.goal);
         let ledger = if is_own { ledger } else { &Ledger::default() };
-        let is_resumed = |it: &ClusterVersion| it.is_over() && annotation(RESUMED_ANNOTATION) == Some(&it.goal.id);
-        let retries = annotation(RETRY_ANNOTATION).is_some() || version.as_ref().is_some_and(is_resumed);
+
+        let release = object.status.accepted().and_then(|it| Some((it.kubernetes.clone()?, Part::open_at(it.level))));
+        let spares_workers = native.is_none() && release.as_ref().is_some_and(|(_, open)| *open != Some(Part::Nodes));
+        let of_release = release
+            .filter(|_| !object.is_paused())
+            .filter(|(target, open)| open.is_some_and(|it| !it.unfinished(target, snapshot, ledger).is_empty()));
+        let wish = match (native.or(of_release.map(|(target, _)| target)), object.wish()) {
+            (Some(version), _) => Some(Ok(VersionRequest::Exact(version))),
+            (None, Wish::Kubernetes(text)) => Some(text.parse()),
+            (None, _) => None,
+        };
+        let is_resumed =
+            |it: &ClusterVersion| it.is_over() && object.annotation(RESUMED_ANNOTATION) == Some(&it.goal.id);
+        let retries = object.annotation(RETRY_ANNOTATION).is_some() || version.as_ref().is_some_and(is_resumed);
+        let is_halfway = |it: &ClusterVersion| {
+            !it.is_over()
+                && it.goal.is_operators
+                && ledger.control != Control::Abort
+                && ledger.slots.is_empty()
+                && Part::ControlPlane.unfinished(it.goal.target(), snapshot, ledger).is_empty()
+        };
         let next = match wish.transpose() {
             Err(error) if version.as_ref().is_none_or(ClusterVersion::is_over) => {
                 Next::Rest(State("Blocked", format!("spec.desiredUpdate.version: {error}")))
             }
+            _ if spares_workers && version.as_ref().is_some_and(is_halfway) => Next::Rest(State::idle()),
             wish => next(wish.ok().flatten(), version.as_ref(), retries, snapshot, ledger),
         };
-        Ok(Self {
-            version,
-            next,
-            waivers,
-            wishes: (ledger.control, ledger.failures.clone(), ledger.skipped.len()),
-            object,
-        })
+        let wishes = (ledger.control, ledger.failures.clone(), ledger.skipped.len());
+        Ok(Self { version, next, waivers, spares_workers, wishes, object })
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -101,7 +116,7 @@ impl Wanted {
     }
 
     fn asks_for_retry(&self) -> bool {
-        !self.object["metadata"]["annotations"][RETRY_ANNOTATION].is_null()
+        self.object.annotation(RETRY_ANNOTATION).is_some()
     }
 
     pub fn occasion(&self) -> Option<String> {
@@ -111,8 +126,9 @@ impl Wanted {
         let (control, failures, skipped) = &self.wishes;
         let failures = Vec::from_iter(failures.iter().map(|failure| (failure.kind, &failure.host)));
         Some(format!(
-            "{request} {goal:?} {:?} {control:?} {failures:?} {skipped} {}",
+            "{request} {goal:?} {:?} {control:?} {failures:?} {skipped} {} {}",
             self.waivers,
+            self.spares_workers,
             self.asks_for_retry()
         ))
     }
@@ -126,10 +142,11 @@ impl Wanted {
 
     /// For a Plan that waits for it.
     pub fn standing(&self) -> Option<String> {
-        let mut conditions = self.object["status"]["conditions"].as_array().into_iter().flatten();
-        let told = conditions.find(|it| it["status"] == "True").and_then(|it| it["message"].as_str());
+        let told =
+            ["Progressing", "Failing"].into_iter().find_map(|name| self.object.status.conditions.that_is(name, true));
         let under_way = self.version.as_ref().filter(|it| !it.is_over());
-        told.map(str::to_owned).or(under_way.map(|it| format!("the upgrade to {} is under way", it.goal.target())))
+        told.map(|it| it.message.clone())
+            .or(under_way.map(|it| format!("the upgrade to {} is under way", it.goal.target())))
     }
 
     /// What an attempt has left in the conditions stands until the next.
@@ -195,15 +212,14 @@ impl Wanted {
             },
         };
         // The checks and the downloads have taken minutes, in which a person may have thought again.
-        let now = live.cluster.get(CLUSTER_VERSIONS, CLUSTER_VERSION).await?.unwrap_or_default();
-        if ["/spec/desiredUpdate", "/status/refit/goal/id"]
-            .iter()
-            .any(|path| now.pointer(path) != self.object.pointer(path))
-        {
+        let (now, goal) = (operator.versions().read().await?.unwrap_or_default(), live.load::<ClusterVersion>().await?);
+        let id = |version: &Option<ClusterVersion>| version.as_ref().map(|it| it.goal.id.clone());
+        let wishes = |it: &VersionObject| (it.spec.desired_update.clone(), it.is_paused());
+        if wishes(&now) != wishes(&self.object) || id(&goal) != id(&self.version) {
             return Ok(State::idle());
         }
         let retry = failures.iter().filter(|failure| self.asks_for_retry() || failure.has_changed_nothing()).cloned();
-        let mut setup = Setup { retry: retry.collect(), ..setup };
+        let mut setup = Setup { retry: retry.collect(), spares_workers: self.spares_workers, ..setup };
         setup.goal.is_operators = true;
         if self.asks_for_retry() {
             forget_retry(operator).await?;
@@ -213,12 +229,12 @@ impl Wanted {
         let report = |event| operator.notices.of_engine(event);
         Ok(match Box::pin(Engine::new(operator.world(), setup, &report).run()).await {
             Outcome::Completed => {
-                notify(operator, &self.object, false, "Completed", format!("the cluster is at {target}"));
+                operator.notices.of_version(&self.object, false, "Completed", format!("Kubernetes is at {target}"));
                 State::idle()
             }
             // One that was set meanwhile would begin it anew.
             Outcome::Aborted => forget_retry(operator).await.map(|()| State::idle())?,
-            Outcome::Displaced => State::idle(),
+            Outcome::Displaced | Outcome::Halfway => State::idle(),
             Outcome::Halted(failures) => halted(&failures),
             Outcome::Stopped(reason) => bail!(reason),
         })
@@ -324,59 +340,52 @@ fn progressing(target: &Version, progress: &Progress) -> State {
     State("Upgrading", format!("working towards {target}: {done} of {total} steps done; {now}"))
 }
 
-/// Writes only what has changed.
-async fn publish(operator: &Operator<'_>, State(reason, message): &State) -> Result<()> {
-    let (cluster, message) = (&operator.live.cluster, printable(message));
+/// Where the cluster follows a release, the conditions are the release's, which quotes this state.
+async fn publish(operator: &Operator<'_>, state: &State) -> Result<()> {
+    let (versions, State(reason, message), is_failing) = (operator.versions(), state, state.is_failing());
+    let before = operator.upgrade.replace(state.clone());
     operator.metrics.upgrade.clear();
     operator.metrics.upgrade.get_or_create(&[("state", reason)]).set(1);
-    let Some(object) = cluster.get(CLUSTER_VERSIONS, CLUSTER_VERSION).await? else {
-        let empty =
-            json!({"apiVersion": "refit.dev/v1", "kind": "ClusterVersion", "metadata": {"name": CLUSTER_VERSION}});
-        return match cluster.create(CLUSTER_VERSIONS, &empty).await {
+    if versions.read().await?.is_none() {
+        return match versions.cluster.create(&versions.group.versions(), &versions.group.blank_version()).await {
             Write::Done(()) | Write::Refused(Refusal::Conflict) => Ok(()),
             failed => failed.done().map_err(anyhow::Error::msg).context("run `refit install`"),
         };
+    }
+    let write = |VersionObject { status, .. }: &mut VersionObject| {
+        if status.accepted().is_none() {
+            let (is_idle, now) = (*reason == "Idle", Timestamp::now());
+            let reached = status
+                .history
+                .last_completed()
+                .filter(|_| is_idle)
+                .map(|it| format!("Cluster version is {}", it.version));
+            status.conditions.set(
+                "Progressing",
+                Some(!is_failing && !is_idle),
+                reason,
+                reached.as_ref().unwrap_or(message),
+                now,
+            );
+            status.conditions.set("Failing", Some(is_failing), reason, if is_failing { message } else { "" }, now);
+        }
     };
+    let object = versions.amend(write).await?;
+    let notify = |is_warning, reason, message| operator.notices.of_version(&object, is_warning, reason, message);
     for event in operator.notices.take_news() {
         match event {
-            Event::NodeDone { host, rollout } => {
-                notify(operator, &object, false, "NodeDone", format!("{host} is through {rollout}"))
-            }
-            Event::BackedUp(backup) => {
-                notify(operator, &object, false, "BackedUp", format!("{} is verified", backup.name))
-            }
+            Event::NodeDone { host, rollout } => notify(false, "NodeDone", format!("{host} is through {rollout}")),
+            Event::BackedUp(backup) => notify(false, "BackedUp", format!("{} is verified", backup.name)),
             _ => {}
         }
     }
-    let (old, is_failing) = (&object["status"]["conditions"], State::FAILING.contains(reason));
-    let condition = |name: &str, holds: bool| {
-        let status = if holds { "True" } else { "False" };
-        let same = old.as_array().into_iter().flatten().find(|it| it["type"] == name && it["status"] == status);
-        let since = same.map_or_else(
-            || Timestamp::now().strftime("%FT%TZ").to_string().into(),
-            |it| it["lastTransitionTime"].clone(),
-        );
-        json!({"type": name, "status": status, "reason": reason, "message": if holds { &*message } else { "" }, "lastTransitionTime": since})
-    };
-    let new = json!([condition("Progressing", !is_failing && *reason != "Idle"), condition("Failing", is_failing)]);
-    if *old != new {
-        let patch = json!({"status": {"conditions": new}});
-        cluster.merge_status(CLUSTER_VERSIONS, CLUSTER_VERSION, &patch).await.done().map_err(anyhow::Error::msg)?;
-        if is_failing || *reason == "Upgrading" && old[0]["reason"] != "Upgrading" {
-            notify(operator, &object, is_failing, reason, message.to_string());
-        }
+    if is_failing && before != *state || *reason == "Upgrading" && before.0 != "Upgrading" {
+        notify(is_failing, reason, message.clone());
     }
     operator.notices.send().await;
     Ok(())
 }
 
-fn notify(operator: &Operator<'_>, object: &Value, is_warning: bool, reason: &'static str, message: String) {
-    let uid = &object["metadata"]["uid"];
-    let subject = json!({"apiVersion": "refit.dev/v1", "kind": "ClusterVersion", "name": CLUSTER_VERSION, "uid": uid});
-    operator.notices.add(subject, Notice { is_warning, reason, message });
-}
-
 async fn forget_retry(operator: &Operator<'_>) -> Result<()> {
-    let patch = json!({"metadata": {"annotations": {RETRY_ANNOTATION: null}}});
-    operator.live.cluster.merge(CLUSTER_VERSIONS, CLUSTER_VERSION, &patch).await.done().map_err(anyhow::Error::msg)
+    operator.versions().annotate(RETRY_ANNOTATION, None).await
 }

@@ -50,6 +50,6 @@ impl Rehearser<'_> {
     }
 }
 
-async fn within<T>(deadline: SignedDuration, work: impl Future<Output = T>) -> Result<T, String> {
+pub async fn within<T>(deadline: SignedDuration, work: impl Future<Output = T>) -> Result<T, String> {
     tokio::time::timeout(deadline.unsigned_abs(), work).await.map_err(|_| format!("it did not end within {deadline:#}"))
 }

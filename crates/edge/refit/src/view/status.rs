@@ -14,6 +14,7 @@ use refit_model::{
     ledger::{Failure, Lease, Ledger},
     progress::{NodeProgress, RolloutProgress, Wait},
 };
+use refit_release::VersionObject;
 use serde::Serialize;
 
 use super::page::{Page, Render};
@@ -24,6 +25,8 @@ pub struct Status {
     format: Format<1>,
     cluster: ClusterIdentity,
     pub state: State,
+    /// Where the cluster follows releases, as OKD does.
+    release: Option<ReleaseStatus>,
     from: Option<Version>,
     to: Option<Version>,
     /// Whether all this is of a rollback.
@@ -57,6 +60,13 @@ pub enum State {
 }
 
 #[derive(Clone, PartialEq, Serialize)]
+struct ReleaseStatus {
+    version: String,
+    progress: String,
+    refusal: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
 struct HostStep {
     host: String,
     step: Option<String>,
@@ -70,6 +80,7 @@ impl Status {
             format: Format,
             cluster,
             state,
+            release: None,
             from: None,
             to: None,
             rollback: false,
@@ -125,6 +136,28 @@ impl Status {
             backups: ledger.backups.into_iter().map(|backup| backup.name).collect(),
             ..status
         }
+    }
+
+    /// A release outlasts the upgrade of Kubernetes in it, and leaves that without an engine between its two levels.
+    pub fn with_release(self, version: &VersionObject) -> Self {
+        let (status, conditions) = (&version.status, &version.status.conditions);
+        if status.desired.image.is_empty() {
+            return self;
+        }
+        let release = ReleaseStatus {
+            version: status.desired.version.clone(),
+            progress: conditions.get("Progressing").map(|it| it.message.clone()).unwrap_or_default(),
+            refusal: conditions.that_is("ReleaseAccepted", false).map(|it| it.message.clone()),
+        };
+        let (state, holder) = match self.state {
+            _ if version.is_paused() => (State::Paused, self.holder),
+            State::Idle if !status.is_updating() => (State::Completed, None),
+            State::Idle | State::Interrupted | State::Completed if status.is_updating() => {
+                (State::Upgrading, Some("the cluster's operator".to_owned()))
+            }
+            state => (state, self.holder),
+        };
+        Self { release: Some(release), state, holder, ..self }
     }
 
     /// Also of an upgrade that OpenShift's operators or Rancher's controller are running.
@@ -192,6 +225,10 @@ impl Status {
 impl Render for Status {
     fn render(&self, page: &mut Page) {
         self.cluster.render(page);
+        if let Some(release) = &self.release {
+            page.field("Release", &release.progress);
+            release.refusal.iter().for_each(|refusal| _ = page.field("Refused", refusal));
+        }
         if let (Some(from), Some(to)) = (&self.from, &self.to) {
             page.field(if self.rollback { "Rollback" } else { "Upgrade" }, format!("{from} to {to}"));
         }

@@ -37,16 +37,32 @@ pub struct Summary {
 #[derive(Serialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]
 pub enum Ending {
-    NothingToDo { version: Version },
-    AnotherUnderWay { target: Version },
+    NothingToDo {
+        version: Version,
+    },
+    AnotherUnderWay {
+        target: Version,
+    },
     Blocked,
     Declined,
     Completed,
     Aborted,
-    Halted { failures: Vec<Failure> },
+    Halted {
+        failures: Vec<Failure>,
+    },
     Displaced,
-    Stopped { reason: String },
+    Stopped {
+        reason: String,
+    },
     Interrupted,
+    /// These three are of a cluster that updates itself.
+    Checked,
+    Refused {
+        reason: String,
+    },
+    Stuck {
+        reason: String,
+    },
 }
 
 impl Summary {
@@ -68,7 +84,7 @@ impl Summary {
 
 impl Ending {
     pub fn exit(&self) -> Exit {
-        Exit::problem_if(!matches!(self, Self::NothingToDo { .. } | Self::Completed))
+        Exit::problem_if(!matches!(self, Self::NothingToDo { .. } | Self::Completed | Self::Checked))
     }
 }
 
@@ -77,6 +93,7 @@ impl From<Outcome> for Ending {
         match outcome {
             Outcome::Completed => Self::Completed,
             Outcome::Halted(failures) => Self::Halted { failures },
+            Outcome::Halfway => Self::Stopped { reason: "the workers are still to do".to_owned() },
             Outcome::Aborted => Self::Aborted,
             Outcome::Displaced => Self::Displaced,
             Outcome::Stopped(reason) => Self::Stopped { reason },
@@ -129,6 +146,14 @@ impl Render for Summary {
             Ending::Displaced => {
                 page.styled(CAUTION, "Another refit has taken over.").line(" Follow it with `refit status --watch`.")
             }
+            Ending::Checked => page.styled(GOOD, "Dry run:").line(" nothing blocks the update. Nothing was changed."),
+            Ending::Refused { reason } => page.styled(BAD, "Refused by the cluster:").line(format!(" {reason}")).line(
+                "It begins by itself once that is mended. To withdraw the request, remove the ClusterVersion's spec.desiredUpdate.",
+            ),
+            Ending::Stuck { reason } => page
+                .styled(BAD, "Stuck:")
+                .line(format!(" {reason}"))
+                .line("The cluster keeps trying. `refit why` says more, and the same command follows it again."),
             Ending::Stopped { reason } => self.how_to_continue(page.styled(BAD, "Stopped:").line(format!(" {reason}"))),
             Ending::Interrupted => self.how_to_continue(page.styled(CAUTION, "Interrupted.").end()),
         };

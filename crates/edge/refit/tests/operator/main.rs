@@ -4,5 +4,6 @@
 
 mod image;
 mod jobs;
+mod releases;
 mod stage;
 mod statuses;

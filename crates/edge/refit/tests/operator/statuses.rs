@@ -70,8 +70,11 @@ fn an_idle_leader_writes_only_its_lease_and_a_second_stands_by() {
     stage.end(&stage.next_job(), 0, "Completed");
     let _second = stage.start_operator(&[]);
     stage.await_until("all to be done and told", || {
-        let reason =
-            stage.kubectl(&["get", "clusterversion/version", "--output=jsonpath={.status.conditions[0].reason}"]);
+        let reason = stage.kubectl(&[
+            "get",
+            "clusterversion/version",
+            "--output=jsonpath={.status.conditions[?(@.type=='Failing')].reason}",
+        ]);
         let holder = stage.cluster.kubectl(&[
             "get",
             "--namespace=kube-system",

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod rehearsal;
 mod report;
+pub mod request;
 mod rules;
 
 use refit_distro::{Distribution, TargetEtcd};

@@ -137,6 +137,9 @@ impl<'a> Case<'a> {
         let mut names = Names::default();
         names.learn("kubectl", if self.is_openshift { "oc" } else { "kubectl" });
         names.note(if self.is_openshift { "openshift" } else { "plain" });
+        if self.dossier.own_status().is_some() {
+            names.note("refit");
+        }
         names
     }
 }
@@ -145,7 +148,10 @@ fn is_openshift(dossier: &Dossier) -> bool {
     let is_its_kind = |id: &ObjectId| matches!(&*id.kind, "ClusterOperator" | "MachineConfigPool");
     let is_its_log =
         |log: &Log| log.command.starts_with("oc ") || log.excerpts.iter().any(|it| it.text.contains("rendered-"));
-    dossier.find(&ObjectId::cluster_version()).is_some_and(|version| !version.at("status.refit").exists())
+    if dossier.own_status().is_some() {
+        return false;
+    }
+    dossier.find(&ObjectId::cluster_version()).is_some()
         || dossier.objects.keys().any(|id| is_its_kind(id) || id.namespace.starts_with("openshift-"))
         || dossier.logs.iter().any(is_its_log)
 }

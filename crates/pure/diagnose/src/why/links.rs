@@ -1,6 +1,9 @@
 //! Which object waits for which: version, operator, pool or Plan, node or Job, pod.
 
-use refit_model::dossier::{Dossier, Object, ObjectId, Pod};
+use refit_model::{
+    dossier::{Dossier, Object, ObjectId, Pod},
+    history::RELEASE_ANNOTATION,
+};
 
 use crate::text::phrase::mentions;
 
@@ -92,9 +95,16 @@ fn parent(dossier: &Dossier, id: &ObjectId) -> Option<ObjectId> {
         _ if is_upgrade_job(id) => owner(dossier, id).or_else(|| plan_of(dossier, id)),
         _ => needy_node(dossier, id).or_else(|| owner(dossier, id)).or_else(|| match id.namespace.as_str() {
             "openshift-cluster-version" => version(),
-            _ => operator_of(dossier, id).map(|operator| operator.id.clone()),
+            _ => operator_of(dossier, id)
+                .map(|operator| operator.id.clone())
+                .or_else(|| version().filter(|_| is_of_release(dossier, id))),
         }),
     }
+}
+
+/// Whether a release of refit's has applied it, and would undo a change to it.
+pub(super) fn is_of_release(dossier: &Dossier, id: &ObjectId) -> bool {
+    dossier.find(id).is_some_and(|object| object.annotation(RELEASE_ANNOTATION).exists())
 }
 
 fn owner(dossier: &Dossier, id: &ObjectId) -> Option<ObjectId> {

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use refit_model::dossier::{Dossier, Object, ObjectId, Pod};
+use refit_model::{
+    dossier::{Dossier, Object, ObjectId, Pod},
+    version::VersionRequest,
+};
 
 use super::{links::is_upgrade_job, wordings};
 
@@ -30,7 +33,7 @@ pub(super) fn motion(dossier: &Dossier) -> Motion {
         || dossier.all("Pod").any(|pod| is_upgrade_job(&pod.id) && !matches!(Pod(pod).phase(), "Succeeded" | "Unknown"))
         || version.is_none() && operator_versions.len() > 1
         // OpenShift says by itself when it is at work.
-        || by_nodes && version.is_none_or(|it| it.at("status.refit").exists());
+        || by_nodes && (version.is_none() || dossier.own_status().is_some());
 
     let shows_state = version.is_some_and(|it| it.at("status").exists())
         || nodes().any(|node| node.condition("Ready").is_some())
@@ -87,8 +90,10 @@ pub(super) fn is_updating(version: &Object) -> bool {
 pub(super) fn is_requested(version: &Object) -> bool {
     let differs = |key| {
         let (asked, accepted) = (version.at("spec.desiredUpdate").get(key), version.at("status.desired").get(key));
-        (!asked.text().is_empty() && (accepted.exists() || !version.at("status").exists()))
-            .then(|| asked.text() != accepted.text())
+        let covers = asked.text().parse::<VersionRequest>().ok().zip(accepted.text().parse().ok());
+        (!asked.text().is_empty() && (accepted.exists() || !version.at("status").exists())).then(|| {
+            asked.text() != accepted.text() && !covers.is_some_and(|(asked, accepted)| asked.admits(&accepted))
+        })
     };
     differs("version").or_else(|| differs("image")).unwrap_or(false)
         // Older releases have no condition of their own for a refusal.

@@ -138,7 +138,11 @@ fn of_object(case: &Case<'_>, object: &Object) -> Vec<Clue> {
     };
     let now = Doc::absent();
 
-    for condition in object.conditions() {
+    // The operator quotes `why`. Where that has looked for itself, the quote would keep its cause alive.
+    let is_echo = |it: &Condition<'_>| {
+        it.message().text().contains(refit_release::Cause::MARK) && case.dossier.complete.contains("Pod")
+    };
+    for condition in object.conditions().filter(|it| !is_echo(it)) {
         let Some((tone, at_most)) = weight_of(case, object, condition) else { continue };
         let (message, reason) = (condition.message(), condition.reason());
         let fact = format!("{} has {}={} {reason}", object.id, condition.name(), condition.status().text());

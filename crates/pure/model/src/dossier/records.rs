@@ -37,8 +37,13 @@ impl Dossier {
 
     /// refit's own goal and history.
     pub fn cluster_version(&self) -> Option<ClusterVersion> {
-        let status = self.find(&ObjectId::cluster_version())?.at("status");
-        Some(ClusterVersion { goal: parsed(status.at("refit.goal"))?, history: parsed(status.get("history"))? })
+        let own = self.own_status()?;
+        Some(ClusterVersion { goal: parsed(own.get("goal"))?, history: parsed(own.get("upgrades"))? })
+    }
+
+    /// If the ClusterVersion is refit's, which it may be in OpenShift's group too.
+    pub fn own_status(&self) -> Option<&Doc> {
+        Some(self.find(&ObjectId::cluster_version())?.at("status.refit")).filter(|own| own.exists())
     }
 
     /// With the field that holds it.

@@ -15,11 +15,11 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - { name: Desired, type: string, jsonPath: .status.desired.version }
-        - { name: State, type: string, jsonPath: ".status.history[0].state" }
-        - { name: Started, type: date, jsonPath: ".status.history[0].startedTime" }
-        - { name: Completed, type: date, jsonPath: ".status.history[0].completionTime" }
-        - { name: Status, type: string, jsonPath: ".status.conditions[?(@.status=='True')].message" }
+        - { name: Version, type: string, jsonPath: '.status.history[?(@.state=="Completed")].version' }
+        - { name: Available, type: string, jsonPath: '.status.conditions[?(@.type=="Available")].status' }
+        - { name: Progressing, type: string, jsonPath: '.status.conditions[?(@.type=="Progressing")].status' }
+        - { name: Since, type: date, jsonPath: '.status.conditions[?(@.type=="Progressing")].lastTransitionTime' }
+        - { name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Progressing")].message' }
       schema:
         openAPIV3Schema:
           description: The version that the cluster is to run, and those that it has run. refit uses the one named "version".
@@ -28,23 +28,55 @@ spec:
             spec:
               type: object
               properties:
+                clusterID:
+                  description: A UUID for the update graph. By default it is the UID of the namespace kube-system.
+                  type: string
+                channel:
+                  description: Where updates are looked for. Without one they are not.
+                  type: string
+                upstream:
+                  description: The URL of an update graph. Without one, the channel is the distribution's own.
+                  type: string
                 desiredUpdate:
                   type: object
                   properties:
                     version:
-                      description: The version that is asked for.
+                      description: A release that is on offer, or a version of Kubernetes.
                       type: string
+                    image:
+                      description: The image of a release, which need not be on offer.
+                      type: string
+                    force:
+                      description: Sets a release's preconditions and its dry run aside, but never its signature.
+                      type: boolean
+                    architecture:
+                      description: OpenShift's tools send it. It has no effect.
+                      type: string
+                overrides:
+                  description: Objects of the release that are neither written nor waited for.
+                  type: array
+                  x-kubernetes-list-type: atomic
+                  items:
+                    type: object
+                    required: [kind, name, unmanaged]
+                    properties:
+                      group: { type: string }
+                      kind: { type: string }
+                      namespace: { type: string }
+                      name: { type: string }
+                      unmanaged: { type: boolean }
             status:
               type: object
               properties:
-                desired:
+                observedGeneration: { type: integer, format: int64 }
+                desired: &release
                   type: object
                   properties:
-                    version:
-                      description: The version that is being worked towards, or has been reached.
-                      type: string
-                conditions:
-                  description: What the operator is doing, and what is in its way.
+                    version: { type: string }
+                    image: { type: string }
+                    url: { type: string }
+                    channels: { type: array, items: { type: string } }
+                conditions: &conditions
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
@@ -58,7 +90,7 @@ spec:
                       message: { type: string }
                       lastTransitionTime: { type: string, format: date-time }
                 history:
-                  description: Upgrades, newest first.
+                  description: Updates, newest first.
                   type: array
                   x-kubernetes-list-type: atomic
                   items:
@@ -66,13 +98,26 @@ spec:
                     required: [version, state, startedTime]
                     properties:
                       version: { type: string }
+                      image: { type: string }
                       state: { type: string, enum: [Partial, Completed] }
                       startedTime: { type: string, format: date-time }
                       completionTime: { type: string, format: date-time, nullable: true }
+                      verified: { type: boolean }
+                      acceptedRisks: { type: string }
+                availableUpdates:
+                  description: Those that are recommended, newest first.
+                  type: array
+                  items: *release
+                conditionalUpdates:
+                  description: Those that have known risks.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      release: *release
+                      risks: { type: array, items: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+                      conditions: *conditions
                 refit:
+                  description: The latest upgrade of Kubernetes, and the release's progress. It carries its own format version.
                   type: object
-                  properties:
-                    goal:
-                      description: The releases, digests and waivers of the latest upgrade. It carries its own format version.
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true

@@ -7,10 +7,7 @@ use refit_model::{
 };
 use serde_json::json;
 
-use crate::{
-    scene::{admin_and_kube, light},
-    support::upgrade_to,
-};
+use crate::{scene::admin_and_kube, support::upgrade_to};
 
 #[tokio::test]
 async fn a_cluster_version_without_a_goal_reads_as_absent_and_goes_to_one_of_two_writers() {
@@ -32,8 +29,8 @@ async fn a_cluster_version_without_a_goal_reads_as_absent_and_goes_to_one_of_two
     let stored = admin.get(&format!("{VERSIONS}/version")).await.unwrap();
     assert_eq!(stored["metadata"]["labels"], json!({"team": "a", "app.kubernetes.io/managed-by": "refit"}));
     assert_eq!(stored["spec"]["desiredUpdate"]["version"], winner);
-    let table = light().unwrap().kubectl(&["get", "clusterversion", "version"]).unwrap();
-    assert!(table.contains(winner) && table.contains("Partial"), "{table}");
+    let shown = &stored["status"]["history"][0];
+    assert_eq!([&shown["version"], &shown["state"]], [&winner[1..], "Partial"]);
 
     // Here, since the tests share the server and it has one ClusterVersion.
     an_upgrade_after_a_rollback_does_not_read_as_a_rollback(&kube).await;

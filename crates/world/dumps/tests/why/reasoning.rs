@@ -161,7 +161,12 @@ fn refits_own_upgrade_is_read_from_its_ledger() {
         let mut stored = object("ConfigMap", "kube-system/refit-ledger", Value::Null, Value::Null);
         stored["data"] = json!({"ledger.json": ledger.to_string()});
         of(&[
-            object("ClusterVersion", "version", json!({}), json!({"history": history, "refit": {"goal": goal}})),
+            object(
+                "ClusterVersion",
+                "version",
+                json!({}),
+                json!({"history": history, "refit": {"goal": goal, "upgrades": history}}),
+            ),
             stored,
             node("w1", false),
         ])

@@ -1,9 +1,13 @@
 //! The lab as a stand-in for OKD: its ClusterVersion, the paths of its etcd's keys, and a node's MachineConfig.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use refit_lab::wait_for;
 use serde_json::json;
 
 use super::{Checker, graded};
+use crate::backups;
 
 const ETCD_KEYS: &str = "set -e
     mkdir -p /etc/kubernetes/static-pod-resources/etcd-certs; cd /etc/kubernetes/static-pod-resources/etcd-certs
@@ -18,7 +22,7 @@ pub fn its_own_checks_run(checker: &Checker) -> Result<()> {
     lab.create(include_str!("okd.yaml"))?;
     lab.kubectl(&["wait", "--for=condition=Established", "crd/clusterversions.config.openshift.io"])?;
     let status = json!({
-        "history": [{"state": "Completed", "version": "4.20.0"}],
+        "history": [{"state": "Completed", "version": "4.20.0", "startedTime": "2026-01-01T00:00:00Z"}],
         "availableUpdates": [{"version": "4.20.1", "image": "lab.invalid/release@sha256:aa"}],
     });
     let version = json!({
@@ -40,5 +44,20 @@ pub fn its_own_checks_run(checker: &Checker) -> Result<()> {
     assert_eq!(graded(&report, "blocker").0, expected);
     assert!(report["passed"].to_string().contains("backup-would-fail"), "no trial backup was taken");
     lab.node("w2")?.ssh("rm /usr/local/bin/rpm")?;
+    it_is_backed_up_before_it_is_asked(checker)?;
     lab.kubectl(&["delete", "crd/clusterversions.config.openshift.io"]).map(drop)
+}
+
+fn it_is_backed_up_before_it_is_asked(checker: &Checker) -> Result<()> {
+    let (lab, mut args) = (&checker.scenario.lab, checker.upgrade_args("4.20.1"));
+    args.extend(["--waive=managed-file-drifted", "--waive=release-unsigned"].map(String::from));
+    let (before, _refit) = (backups::snapshots(lab)?, checker.scenario.start_refit(&args)?);
+    let request = || {
+        lab.kubectl(&["get", "clusterversion.config.openshift.io/version", "--output=jsonpath={.spec.desiredUpdate}"])
+    };
+    let request =
+        wait_for("the request", Duration::from_secs(180), || Ok(Some(request()?).filter(|it| !it.is_empty())))?;
+    assert_eq!(request, r#"{"force":false,"image":"lab.invalid/release@sha256:aa","version":"4.20.1"}"#);
+    let new = backups::snapshots(lab)?.into_iter().find(|it| !before.contains(it));
+    backups::assert_restorable(&new.context("there is no backup")?)
 }

@@ -1,9 +1,7 @@
 //! An upgrade that is asked for with kubectl alone.
 
-use std::fs::File;
-
 use anyhow::Result;
-use refit_lab::{Hold, Moment, NEW, OLD, Operator, Prober, Shape, Tethered, Workload, ensure_stays};
+use refit_lab::{Hold, Moment, NEW, OLD, Operator, Prober, Shape, Workload, ensure_stays};
 use serde_json::json;
 
 use crate::restores::inventory;
@@ -19,14 +17,9 @@ const BACKUPS: &str = "/var/lib/refit/backups";
 fn operator_upgrades_alone() -> Result<()> {
     scenario("operator_upgrades_alone", Shape::THREE_NODES, |scenario| {
         let (lab, server) = (&scenario.lab, scenario.lab.node("cp1")?);
-        let mut httpd = lab.command(&lab.artifacts().with_file_name("rootfs/tree/bin/busybox"))?;
-        httpd.args(["httpd", "-f", "-p", "10.99.0.1:8080", "-h"]).arg(lab.artifacts());
-        let _httpd = Tethered::spawn(&httpd, File::create(lab.run_dir().join("httpd.log"))?)?;
-        for image in ["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"] {
-            lab.import_image(&lab.artifacts().join(NEW).join("images").join(image).with_extension("tar"))?;
-        }
+        let (_httpd, artifacts) = super::serve_artifacts(lab)?;
         let workload = Workload::deploy(lab)?;
-        let operator = Operator::install(lab, scenario.binary(), &["--artifacts=http://10.99.0.1:8080"])?;
+        let operator = Operator::install(lab, scenario.binary(), &[&artifacts])?;
         let (baseline, earlier, prober) = (Baseline::take(lab)?, Earlier::take(lab)?, Prober::start(&workload)?);
         let ask = || {
             let patch = json!({"spec": {"desiredUpdate": {"version": NEW}}}).to_string();
@@ -47,9 +40,9 @@ fn operator_upgrades_alone() -> Result<()> {
         step.release()?;
         operator.wait_for("the upgrade's end", || {
             Ok(lab
-                .kubectl(&["get", VERSION, "--output=jsonpath={.status.history[0].state}"])
+                .kubectl(&["get", VERSION, "--output=jsonpath={.status.history[*].state}"])
                 .ok()
-                .filter(|it| it == "Completed"))
+                .filter(|it| it == "Completed Completed"))
         })?;
         verdict::assert_budget_kept(prober)?;
         verdict::assert_all_at(lab, NEW)?;

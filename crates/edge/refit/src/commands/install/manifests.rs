@@ -1,15 +1,34 @@
 //! The objects that make an installation.
 
 use anyhow::Result;
+use refit_cluster::Group;
+use refit_fetch::release::PublicKey;
 use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const CLUSTER_WIDE: [&str; 5] =
     ["ClusterRole", "ClusterRoleBinding", "ClusterVersion", "CustomResourceDefinition", "Namespace"];
 
-pub fn definitions() -> Result<Vec<Value>> {
+pub fn definitions(group: Group) -> Result<Vec<Value>> {
     let of_plans = serde_saphyr::from_str(refit_suc::DEFINITION)?;
-    Ok(vec![refit_cluster::cluster_version_definition().map_err(anyhow::Error::msg)?, of_plans])
+    Ok(group.definitions().map_err(anyhow::Error::msg)?.into_iter().chain([of_plans]).collect())
+}
+
+/// A release may hold any object, roles too, so no lesser right would do.
+pub fn right_to_apply_releases(namespace: &str) -> Value {
+    json!({
+        "apiVersion": format!("{RBAC}/v1"),
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": "refit-releases", "labels": {"app.kubernetes.io/managed-by": "refit"}},
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": "refit", "namespace": namespace}],
+    })
+}
+
+pub fn release_keys(namespace: &str, keys: &[PublicKey]) -> Value {
+    let data = Value::from_iter(keys.iter().zip(1..).map(|(key, number)| (format!("key-{number}.pub"), key.to_pem())));
+    let metadata = json!({"name": crate::operator::RELEASE_KEYS, "namespace": namespace});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 }
 
 /// In the order in which they are applied, with the Deployment last. That lacks its image and its flags.

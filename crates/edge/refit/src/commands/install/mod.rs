@@ -1,12 +1,12 @@
 //! `refit install`.
 
+mod group;
 mod manifests;
 mod removal;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
-use refit_cluster::{CLUSTER_VERSION, CLUSTER_VERSIONS, Kube};
-use refit_engine::world::Cluster;
+use refit_cluster::{CLUSTER_VERSION, Group, Kube};
 pub use removal::uninstall;
 use serde_json::{Value, json};
 
@@ -23,16 +23,17 @@ use crate::{
 const PLAN_DEFINITION: &str = "plans.upgrade.cattle.io";
 
 pub async fn run(args: &InstallArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
-    let mut objects = manifests::definitions()?;
-    if !args.crds_only {
-        objects.extend(operator(args)?);
-    }
+    let of_operator = if args.crds_only { Vec::new() } else { operator(args)? };
+    let all = |group| manifests::definitions(group).map(|definitions| [definitions, of_operator].concat());
     if args.dry_run {
+        let objects = all(if args.openshift_api { Group::OpenShift } else { Group::Refit })?;
         return view::result(output, &Manifests::new(objects.iter().map(title_of).collect(), objects))
             .map(|()| Exit::Fine);
     }
 
     let (cluster, mut changed) = (Kube::connect_directly(cluster.options()).await?, Changed::new("Applied"));
+    let group = group::choose(&cluster, args.openshift_api).await?;
+    let objects = all(group)?;
     if !args.crds_only {
         ensure_not_elsewhere(&cluster, &args.place.namespace).await?;
     }
@@ -49,13 +50,13 @@ pub async fn run(args: &InstallArgs, cluster: &ClusterArgs, output: Option<Outpu
             .map_err(|error| anyhow!("{error}; run this again"))?;
         changed.objects.push(title_of(object));
     }
-    // It also waits until the kind is served.
-    cluster.install().await.done().map_err(anyhow::Error::msg)?;
-    let version =
-        json!({"apiVersion": "refit.dev/v1", "kind": "ClusterVersion", "metadata": {"name": CLUSTER_VERSION}});
-    if !args.crds_only && cluster.get(CLUSTER_VERSIONS, CLUSTER_VERSION).await?.is_none() {
+    group::await_served(&cluster, group).await?;
+    if group != cluster.group().await? {
+        changed.notes.extend(group::move_to_openshift(&cluster).await?);
+    }
+    if !args.crds_only && cluster.get(&group.versions(), CLUSTER_VERSION).await?.is_none() {
         // The operator may have been quicker.
-        let _ = cluster.create(CLUSTER_VERSIONS, &version).await;
+        let _ = cluster.create(&group.versions(), &group.blank_version()).await;
     }
     view::result(output, &changed).map(|()| Exit::Fine)
 }
@@ -82,7 +83,11 @@ pub async fn is_running(cluster: &Kube) -> bool {
 
 async fn is_foreign(cluster: &Kube, definition: &Value) -> Result<bool> {
     let found = cluster.get(&collection_of(definition), name_of(definition)).await?;
-    Ok(found.is_some_and(|it| it["metadata"]["labels"]["app.kubernetes.io/managed-by"] != "refit"))
+    Ok(found.is_some_and(|it| !is_refits(&it)))
+}
+
+fn is_refits(object: &Value) -> bool {
+    object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "refit"
 }
 
 fn operator(args: &InstallArgs) -> Result<Vec<Value>> {
@@ -100,6 +105,12 @@ fn operator(args: &InstallArgs) -> Result<Vec<Value>> {
     if !args.image_pull_secret.is_empty() {
         pod["imagePullSecrets"] = args.image_pull_secret.iter().map(|name| json!({"name": name})).collect();
     }
+    // The keys come before the right, so that there is no moment at which any release would do.
+    let keys =
+        args.release_key.iter().map(|path| super::release::public_keys(path)).collect::<Result<Vec<_>>>()?.concat();
+    let keys = (!keys.is_empty()).then(|| manifests::release_keys(namespace, &keys));
+    let (right, last) = (args.apply_releases.then(|| manifests::right_to_apply_releases(namespace)), objects.len() - 1);
+    objects.splice(last..last, keys.into_iter().chain(right));
     Ok(objects)
 }
 
@@ -123,6 +134,7 @@ fn check(flags: &[String]) -> Result<()> {
         args.reach.backups.backup_to.iter().all(is_bucket),
         "a pod has no lasting folder; give --backup-to an s3:// address"
     );
+    ensure!(args.releases.releases.is_none(), "a pod has no folder of releases; push them to a registry");
     ensure!(
         args.reach.hosts.inventory.is_none(),
         "in the cluster it reaches the hosts through pods, and takes no --inventory"

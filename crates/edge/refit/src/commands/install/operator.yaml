@@ -16,8 +16,9 @@
     - { apiGroups: [""], resources: [pods/eviction, events], verbs: [create] }
     - { apiGroups: [apps], resources: [daemonsets, replicasets, statefulsets], verbs: [list, watch] }
     - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
-    - { apiGroups: [refit.dev], resources: [clusterversions], verbs: [get, list, watch, create, patch] }
-    - { apiGroups: [refit.dev], resources: [clusterversions/status], verbs: [patch] }
+    - { apiGroups: [refit.dev, config.openshift.io], resources: [clusterversions], verbs: [get, list, watch, create, patch] }
+    - { apiGroups: [refit.dev, config.openshift.io], resources: [clusterversions/status], verbs: [patch] }
+    - { apiGroups: [refit.dev, config.openshift.io], resources: [clusteroperators], verbs: [list, watch] }
     - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
     # For the checks before an upgrade.
     - { apiGroups: [""], resources: [namespaces, persistentvolumes, services], verbs: [list] }
@@ -29,10 +30,9 @@
     - { apiGroups: [admissionregistration.k8s.io, flowcontrol.apiserver.k8s.io, networking.k8s.io, resource.k8s.io, storage.k8s.io], resources: ["*"], verbs: [list] }
     # Without the right, a kind that is not served could not be told from one that is hidden.
     - { apiGroups: [apiserver.openshift.io], resources: [apirequestcounts], verbs: [list] }
-    - { apiGroups: [config.openshift.io], resources: [clusteroperators, clusterversions], verbs: [list] }
     - { apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list] }
     - { apiGroups: [security.openshift.io], resources: [securitycontextconstraints], verbs: [list] }
-    - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-acks, admin-gates], verbs: [list] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-acks, admin-gates], verbs: [get, list] }
     - { nonResourceURLs: [/metrics], verbs: [get] }
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: Role
@@ -42,6 +42,7 @@
     - { apiGroups: [upgrade.cattle.io], resources: [plans/status], verbs: [patch] }
     - { apiGroups: [batch], resources: [jobs], verbs: [get, list, create, delete] }
     - { apiGroups: [""], resources: [secrets], verbs: [get, list, watch] }
+    - { apiGroups: [""], resources: [configmaps], resourceNames: [release-keys], verbs: [get] }
     - { apiGroups: [""], resources: [events], verbs: [list] }
     - { apiGroups: [""], resources: [pods], verbs: [create] }
     - { apiGroups: [""], resources: [pods/log], verbs: [get] }

@@ -25,6 +25,7 @@ pub async fn uninstall(place: &NamespaceArgs, cluster: &ClusterArgs, output: Opt
     let (cluster, mut changed) = (&Kube::connect_directly(cluster.options()).await?, Changed::new("Removed"));
     let (namespace, mut objects) = (&place.namespace, manifests::operator(&place.namespace)?);
     super::ensure_not_elsewhere(cluster, namespace).await?;
+    objects.insert(0, manifests::right_to_apply_releases(namespace));
     objects.retain(|object| kind_of(object) != "Namespace" && name_of(object) != "system-upgrade");
     let (pods, jobs) =
         (format!("/api/v1/namespaces/{namespace}/pods"), format!("/apis/batch/v1/namespaces/{namespace}/jobs"));

@@ -26,6 +26,7 @@ use crate::{
     live::{Live, SystemClock},
     places,
     site::Site,
+    version::Versions,
     view::{
         self,
         operation::{Ending, Report},
@@ -86,6 +87,12 @@ pub async fn carry_out(
     }
     view::event("waiting for the cluster");
     await_health(policy.settle, policy.deadlines.proof, async || prove(site, procedure).await).await?;
+    // The operator applies a release's manifests without asking the hosts for a hold.
+    if let Some(live) = site.live()
+        && let Err(error) = async { Versions::own(&live.cluster).await?.pause_release().await }.await
+    {
+        view::warning(&format!("if the backup has a release under way, stop that with `refit pause`: {error}"));
+    }
 
     let mut leftovers = Vec::new();
     if let (Some(live), Some(goal)) = (site.live(), &procedure.rollback) {

@@ -117,6 +117,7 @@ impl Work<'_> {
             policy: policy.clone(),
             retry: ledger.map(|ledger| ledger.failures).unwrap_or_default(),
             sources: Vec::new(),
+            spares_workers: false,
             hooks,
         };
         let reporter = Reporter::live(live.store.path_of(""));
@@ -127,7 +128,7 @@ impl Work<'_> {
             Outcome::Halted(failures) => {
                 Err(anyhow!(some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))))
             }
-            Outcome::Aborted => Err(anyhow!("it was aborted")),
+            Outcome::Aborted | Outcome::Halfway => Err(anyhow!("it was cut short")),
             Outcome::Displaced => Err(anyhow!("another refit has taken over")),
             Outcome::Stopped(reason) => Err(anyhow!(reason)),
         }

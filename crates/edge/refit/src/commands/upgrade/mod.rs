@@ -3,8 +3,10 @@
 mod approval;
 pub mod artifacts;
 mod dry_run;
+mod follow;
 mod foresight;
 mod prepare;
+mod request;
 mod session;
 pub mod survey;
 
@@ -40,7 +42,18 @@ enum Failures {
 
 pub async fn run(args: &UpgradeArgs, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
     let live = Live::connect(call.cluster, &args.reach).await?;
-    upgrade(&live, args, Failures::Retry, call, signals).await
+    let asking = match signals.unless_caught(request::Asking::find(&live, args)).await {
+        Ok(asking) => asking?,
+        Err(exit) => return Ok(exit),
+    };
+    let Some(asking) = asking else { return upgrade(&live, args, Failures::Retry, call, signals).await };
+    let mut summary = Summary::new(live.cluster.identity(), args.dry_run);
+    let (ending, signal) = match signals.unless_caught(Box::pin(asking.run(args, call.output, &mut summary))).await {
+        Ok(ending) => (ending?, None),
+        Err(exit) => (Ending::Interrupted, Some(exit)),
+    };
+    summary.outcome = ending;
+    view::result(call.output, &summary).map(|()| signal.unwrap_or(summary.outcome.exit()))
 }
 
 /// For `resume` and `retry`, when no engine is running.

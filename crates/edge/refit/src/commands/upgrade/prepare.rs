@@ -15,6 +15,7 @@ use refit_model::{
     backup::ClusterIdentity,
     finding::{Finding, Waiver},
     goal::{Choices, Goal, Release},
+    history::Accepted,
     ledger::Failure,
     policy::Policy,
     rollout::Rollout,
@@ -26,6 +27,7 @@ use crate::{
     live::Live,
     rehearsal::Rehearser,
     safeguards::Safeguards,
+    version::Versions,
     view::{self, plan::Plan, summary::Ending},
 };
 
@@ -65,6 +67,10 @@ pub async fn prepare(
     };
     if resumed.is_none() && is_reached(&survey, &target) {
         return Ok((Vec::new(), Prepared::No(Ending::NothingToDo { version: target })));
+    }
+
+    if let (Some(live), None) = (live, resumed) {
+        ensure_free_of_release(live, &target).await?;
     }
 
     let mut waivers: Vec<Waiver> = resumed.map(|goal| goal.waivers.clone()).unwrap_or_default();
@@ -139,6 +145,13 @@ pub async fn prepare(
     Ok((findings, Prepared::Ready(Box::new(Ready { survey, goal, policy, rollouts, retry }))))
 }
 
+async fn ensure_free_of_release(live: &Live, target: &Version) -> Result<()> {
+    let version = Versions::own(&live.cluster).await?.read().await?.unwrap_or_default();
+    let Some(Accepted { version, kubernetes: Some(own), .. }) = version.status.accepted() else { return Ok(()) };
+    ensure!(own == target, "the cluster's release {version} has Kubernetes {own}; ask for a release that has {target}");
+    Ok(())
+}
+
 /// The choices that the upgrade began with. Asking for fewer is fine, and asking for others is not.
 fn frozen(goal: &Goal, asked: &Choices) -> Result<Choices> {
     let first = &goal.choices;
@@ -181,6 +194,7 @@ impl Ready {
             policy: self.policy.clone(),
             retry: self.retry.clone(),
             sources: Vec::new(),
+            spares_workers: false,
             hooks: Hooks::default(),
         }
     }

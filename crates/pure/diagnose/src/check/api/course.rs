@@ -109,9 +109,9 @@ fn first_newer_patch(dossier: &Dossier, from: &Version, minor: [u32; 2]) -> u32 
     running.filter(|it| [it.major, it.minor] == minor).map(|it| it.patch.saturating_add(1)).max().unwrap_or(0)
 }
 
-/// The last release that was reached. refit's own ClusterVersion has Kubernetes' numbers.
+/// The last release that was reached. A ClusterVersion of refit's may have any numbers.
 fn running_okd(dossier: &Dossier) -> Option<Version> {
-    let status = dossier.find(&ObjectId::cluster_version())?.at("status");
+    let status = dossier.find(&ObjectId::cluster_version()).filter(|_| dossier.own_status().is_none())?.at("status");
     let completed = status.get("history").items().iter().find(|entry| entry.get("state").text() == "Completed");
     let version = completed.unwrap_or(status.get("desired")).get("version").text().parse().ok()?;
     kubernetes_of_okd(&version).map(|_| version)

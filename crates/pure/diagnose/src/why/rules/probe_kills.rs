@@ -16,7 +16,7 @@ pub(super) static CAUSE: Cause = Cause {
     name: "probe-kills",
     family: Family::ProbeKill,
     about: "The kubelet kills a container whose liveness or startup probe fails. One that needs longer to start than \
-        the probe allows never gets there. An operator would undo a patch, so on OpenShift it must be stopped \
+        the probe allows never gets there. An operator or a release would undo a patch, so an override comes \
         first.",
     headlines: &["container {container} of pod {pod} is killed by its {probe} probe", "a container of pod {pod} is killed by its probe", "a container is killed by its probe"],
     certain: &["failed liveness probe, will be restarted", "failed startup probe, will be restarted", "is unhealthy, it will be killed"],
@@ -26,12 +26,13 @@ pub(super) static CAUSE: Cause = Cause {
     inspect,
     remedies: &[
         run("see how far it gets", "kubectl -n {namespace} logs {pod} -c {container} --previous"),
-        run("first have the cluster-version operator leave {manager} alone", "kubectl patch clusterversion version --type=json -p {override}").undo("kubectl patch clusterversion version --type=json -p {no_override}").disruptive(),
+        run("first have the release leave {unmanaged} alone", "kubectl patch clusterversion version --type=json -p {override}").undo("kubectl patch clusterversion version --type=json -p {no_override}").disruptive(),
         run("then stop that operator, which would undo the patch", "kubectl -n {manager_namespace} scale deployment/{manager} --replicas=0").undo("kubectl -n {manager_namespace} scale deployment/{manager} --replicas=1").disruptive(),
         run("give the probe {longer} s", "kubectl -n {namespace} patch {patchable} -p {patch}").undo("kubectl -n {namespace} patch {patchable} -p {no_patch}").disruptive(),
         say("for a static pod, raise failureThreshold in its manifest, and in a kubeadm patch so that it lasts").only_with("static"),
-        run("once the pod is up, remove the override, which would refuse any other target", "kubectl patch clusterversion version --type=json -p {no_override}"),
-        say("and at once retarget to a release with the fix: `oc adm upgrade --allow-upgrade-with-warnings --to VERSION`").only_with("manager"),
+        run("once the pod is up, remove the override, which would refuse any other target", "kubectl patch clusterversion version --type=json -p {no_override}").only_with("openshift"),
+        say("and at once retarget to a release with the fix: `oc adm upgrade --allow-upgrade-with-warnings --to VERSION`").only_with("strict"),
+        run("ask for a release with the fix, which the override does not hinder within the minor; then remove the override", "kubectl patch clusterversion version --type=json -p {no_override}").only_with("refit"),
         run("last, check that the operator is back", "kubectl -n {manager_namespace} rollout status deployment/{manager}"),
     ],
     ..BLANK
@@ -139,10 +140,17 @@ fn with_workaround(case: &Case<'_>, clue: Clue, pod: Pod<'_>, container: Contain
         .naming("longer", &probe.period().saturating_mul(failures).to_string())
         .naming("patch", &patch(failures))
         .naming("no_patch", &patch(probe.failures()));
-    let Some(manager) = manager_of(case, &clue.chain, &owner) else { return clue };
+    let (clue, unmanaged) = match manager_of(case, &clue.chain, &owner) {
+        _ if links::is_of_release(case.dossier, &owner) => (clue, owner),
+        Some(manager) => {
+            (clue.naming("manager", &manager.name).naming("manager_namespace", &manager.namespace), manager)
+        }
+        None => return clue,
+    };
+    let clue = if case.is_openshift { clue.noting("strict") } else { clue };
 
     let entry = json!({
-        "group": "apps", "kind": "Deployment", "namespace": manager.namespace, "name": manager.name, "unmanaged": true,
+        "group": "apps", "kind": unmanaged.kind, "namespace": unmanaged.namespace, "name": unmanaged.name, "unmanaged": true,
     });
     // Each patch tests what it expects first, so that it fails rather than touch overrides that were not seen.
     let (path, before, value) = match case.version().map_or(0, |version| version.at("spec.overrides").items().len()) {
@@ -154,13 +162,10 @@ fn with_workaround(case: &Case<'_>, clue: Clue, pod: Pod<'_>, container: Contain
         others => (format!("/spec/overrides/{others}"), None, entry),
     };
     let add: Vec<_> = before.into_iter().chain([json!({"op": "add", "path": path, "value": value})]).collect();
-    clue.naming("manager", &manager.name)
-        .naming("manager_namespace", &manager.namespace)
-        .naming("override", &json!(add).to_string())
-        .naming(
-            "no_override",
-            &json!([{"op": "test", "path": path, "value": value}, {"op": "remove", "path": path}]).to_string(),
-        )
+    clue.naming("unmanaged", &unmanaged.name).naming("override", &json!(add).to_string()).naming(
+        "no_override",
+        &json!([{"op": "test", "path": path, "value": value}, {"op": "remove", "path": path}]).to_string(),
+    )
 }
 
 /// The Deployment of the operator that manages a workload, if one of its pods was seen.

@@ -19,11 +19,17 @@ pub(super) static CAUSE: Cause = Cause {
         "release images that are not accessed via digest cannot be verified",
     ],
     remedies: &[
-        say("name the release by its digest, and check that the cluster can reach the signature stores"),
-        say("without internet access, apply the signature ConfigMap that the mirroring wrote"),
-        run("or withdraw the request", "kubectl adm upgrade --clear").undo("kubectl adm upgrade --to {target}"),
+        say("name the release by its digest, and check that the cluster can reach the signature stores")
+            .only_with("openshift"),
+        say("sign it with a key that the cluster trusts: `refit release sign IMAGE --key FILE`").only_with("refit"),
+        say("without internet access, apply the signature ConfigMap that the mirroring wrote").only_with("openshift"),
+        run("or withdraw the request", "kubectl adm upgrade --clear")
+            .undo("kubectl adm upgrade --to {target}")
+            .only_with("openshift"),
         say("if you have verified the image yourself, ask again with --force, which also skips every precondition")
-            .disruptive(),
+            .disruptive()
+            .only_with("openshift"),
+        say("check where the release has come from, and who has signed it").only_with("plain"),
     ],
     ..BLANK
 };

@@ -33,7 +33,10 @@ pub(super) static CAUSE: Cause = Cause {
 };
 
 fn inspect(case: &Case<'_>) -> Vec<Clue> {
-    let Some(version) = case.version().filter(|version| is_requested(version)) else { return Vec::new() };
+    // refit's own overrides hold back only a new minor, and it then says so.
+    let Some(version) = case.version().filter(|version| is_requested(version) && case.is_openshift) else {
+        return Vec::new();
+    };
     let overrides = version.at("spec.overrides");
     let unmanaged: Vec<_> = overrides.items().iter().filter(|it| it.get("unmanaged").is_true()).collect();
     let Some(first) = unmanaged.first() else { return Vec::new() };

@@ -133,7 +133,7 @@ fn inspect(case: &Case<'_>) -> Vec<Clue> {
 
 /// An update that was forced back to an older minor, or past the next one.
 fn bad_hop(case: &Case<'_>) -> Option<Clue> {
-    let version = case.version().filter(|version| is_updating(version))?;
+    let version = case.version().filter(|version| is_updating(version) && case.is_openshift)?;
     let [now, before, ..] = version.at("status.history").items() else { return None };
     let [to, from] = [now, before].map(|entry| entry.get("version").text().parse::<Version>().ok());
     let fact = format!("the update goes from {} to {}", before.get("version").text(), now.get("version").text());
