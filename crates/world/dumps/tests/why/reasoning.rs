@@ -150,9 +150,9 @@ fn a_pending_request_of_a_kubelet_explains_its_node() {
 
 #[test]
 fn refits_own_upgrade_is_read_from_its_ledger() {
-    let with = |control: &str, failures: Value| {
+    let within = |release: Option<Value>, control: &str, failures: Value| {
         let goal = json!({
-            "format": 1, "id": "upgrade-1", "from": "v1.33.4", "hops": [{"version": "v1.34.3", "artifacts": []}], "waivers": [],
+            "isOperators": release.is_some(), "format": 1, "id": "upgrade-1", "from": "v1.33.4", "hops": [{"version": "v1.34.3", "artifacts": []}], "waivers": [],
             "choices": refit_model::goal::Choices::default(), "safeguards": [],
         });
         let history = json!([{"version": "v1.34.3", "state": "Partial", "startedTime": "2026-01-01T00:00:00Z"}]);
@@ -160,17 +160,15 @@ fn refits_own_upgrade_is_read_from_its_ledger() {
         (ledger["control"], ledger["failures"]) = (control.into(), failures);
         let mut stored = object("ConfigMap", "kube-system/refit-ledger", Value::Null, Value::Null);
         stored["data"] = json!({"ledger.json": ledger.to_string()});
-        of(&[
-            object(
-                "ClusterVersion",
-                "version",
-                json!({}),
-                json!({"history": history, "refit": {"goal": goal, "upgrades": history}}),
-            ),
-            stored,
-            node("w1", false),
-        ])
+        let mut status = json!({"history": history, "refit": {"goal": goal, "upgrades": history}});
+        if let Some(release) = release {
+            status["refit"]["release"] = release;
+        }
+        of(&[object("ClusterVersion", "version", json!({}), status), stored, node("w1", false)])
     };
+    let with = |control, failures| within(None, control, failures);
+    let between_levels = within(Some(json!({"level": 30})), "run", json!([]));
+    assert!(between_levels.findings.iter().all(|it| it.rule != "rollout-paused"), "{between_levels:?}");
     assert!(first(&with("pause", json!([]))).summary.ends_with("was paused"));
     assert!(first(&with("run", json!([]))).summary.contains("was interrupted"));
     let failed = with(

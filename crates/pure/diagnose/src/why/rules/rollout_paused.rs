@@ -87,9 +87,13 @@ fn of_refit(case: &Case<'_>) -> Option<Clue> {
     let (ledger, field) = case.dossier.ledger()?;
     let now = case.dossier.now(field.place.source)?;
     let is_running = case.dossier.lease().is_some_and(|lease| lease.current_holder(now).is_some());
+    // A release leaves its upgrade without an engine between the control plane's level and the nodes'.
+    let is_a_releases = version.goal.is_operators && case.dossier.own_status()?.get("release").exists();
     let fact = match ledger.control {
         Control::Pause => "was paused",
-        _ if !is_running && ledger.failures.is_empty() => "was interrupted, and no refit is running it",
+        _ if !is_running && !is_a_releases && ledger.failures.is_empty() => {
+            "was interrupted, and no refit is running it"
+        }
         _ => return None,
     };
     let fact = format!("the upgrade to {} {fact}", version.goal.target());
