@@ -5,6 +5,7 @@
 //! - A [`Hold`] stops a node at a chosen moment, so that a fault need not race it.
 //! - A [`StandIn`] makes its nodes look like those of k3s or RKE2.
 //! - [`S3`] is a real object store, and an [`AgeKey`] is made and used by the real `age`.
+//! - A [`MachineSet`] stands in for the controllers that make and remove machines.
 //! - [`Prometheus`] is a real one, on loopback.
 //! - An [`Operator`] is refit's, installed in a lab.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
@@ -15,6 +16,7 @@ mod hub;
 mod jump_host;
 mod lab;
 mod light;
+mod machine_set;
 pub mod made_up;
 mod node;
 mod operator;
@@ -36,6 +38,7 @@ pub use hold::{Hold, Moment};
 pub use jump_host::JumpHost;
 pub use lab::{Lab, Setup, Shape};
 pub use light::{Light, free_ports};
+pub use machine_set::{Kubectl, MachineApi, MachineSet, Provider};
 pub use node::Node;
 pub use operator::Operator;
 pub use outages::{OutageWatcher, Outages};

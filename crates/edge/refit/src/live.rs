@@ -43,7 +43,7 @@ impl Live {
     /// `own` pods are the way to the hosts, unless the flags name one.
     pub async fn connect_with(
         cluster: &ClusterArgs,
-        Reach { hosts, backups }: &Reach,
+        Reach { hosts, backups, machines }: &Reach,
         own: Option<PodSetup>,
     ) -> Result<Self> {
         let setup = match hosts.via {
@@ -56,7 +56,8 @@ impl Live {
             None => None,
         };
         let (ssh, node_archs) = open_ssh(hosts, pods.clone().map(|pods| pods as _))?;
-        let cluster = Kube::connect(cluster.options(), ssh.clone()).await?;
+        let management = machines.options(cluster);
+        let cluster = Kube::connect(cluster.options(), ssh.clone()).await?.with_management_cluster(management);
         let store = open_store(backups, &cluster.identity())?;
         let live = Self { cluster, etcd: EtcdClient::new(ssh.clone()), ssh, store, node_archs, pods };
         // The API's address may be reachable only from the hosts.

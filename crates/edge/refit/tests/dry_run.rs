@@ -65,3 +65,10 @@ fn a_dump_cannot_show_that_a_version_exists_and_one_beyond_its_minor_is_doubted(
     let is_doubted = |version| dry_run(&bundle, &format!("--to {version}")).1.contains("may not exist");
     assert_eq!(["v1.25.16+k3s4", "v1.25.16+k3s9", "v1.25.99+k3s1"].map(is_doubted), [false, true, true]);
 }
+
+#[test]
+fn the_plan_says_where_a_required_reboot_may_come() {
+    let server = [node("s1", "v1.33.4+k3s1", &["control-plane"], "[]")];
+    let phrases = ["reboot if required", "/run/reboot-required exists by then: s1", "pods of s1 are down"];
+    assert_says(&server, "--to 1.34.3-k3s1 --reboot-if-required", 0, &phrases);
+}

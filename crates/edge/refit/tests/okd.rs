@@ -212,3 +212,10 @@ fn the_stalls_of_real_clusters_are_explained() {
         assert_ends(Okd::of_data(case).upgrade(&[version]), 1, "stuck", &[rule]);
     }
 }
+
+#[test]
+fn spare_machines_are_refused_before_anything_is_asked() {
+    let okd = Okd::holding(made_up());
+    let (before, refused) = (okd.request(), okd.upgrade(&["--to=4.20", "--surge=1", NO_BACKUP]));
+    assert_eq!((ending(refused).0, okd.request()), (Some(2), before));
+}

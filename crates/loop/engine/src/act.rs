@@ -72,6 +72,9 @@ async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option
             Effect::Patched { write: cluster.cordon(&node, &claim).await, node: node.name }
         }
         Action::Uncordon { node } => Effect::Patched { write: cluster.uncordon(&node).await, node: node.name },
+        Action::Machines(order) => {
+            Effect::Patched { write: cluster.order_machines(&order).await, node: order.set().to_string() }
+        }
         Action::Evict { pod } => Effect::Evicted { write: cluster.evict(&pod).await, uid: pod.uid },
         Action::Start { host, order } => Effect::Heard { journal: world.hosts().start(&host, &order).await, host },
         Action::ReadJournal { host } => Effect::Heard { journal: read_journal(world.hosts(), &host).await, host },

@@ -3,6 +3,7 @@
 use refit_model::{
     control::{Intervention, Pointless},
     goal::ClusterVersion,
+    jobs::PLANS,
     ledger::Ledger,
 };
 
@@ -31,11 +32,13 @@ pub async fn intervene(
 ) -> Result<Ledger, InterventionError> {
     for _ in 0..TRIES {
         let version = Stored::<ClusterVersion>::load(cluster).await?.filter(|version| !version.value.is_over());
-        let (Some(version), Some(Versioned { value, revision })) = (version, Stored::<Ledger>::load(cluster).await?)
-        else {
+        let Versioned { value, revision } =
+            Stored::<Ledger>::load(cluster).await?.ok_or(InterventionError::NoUpgrade)?;
+        let mut ledger = value.for_goal(version.as_ref().map_or(PLANS, |version| &version.value.goal.id));
+        // Plans and pools have their own ways to pause.
+        if version.is_none() && (ledger.failures.is_empty() || !matches!(wish, Intervention::Retry(_))) {
             return Err(InterventionError::NoUpgrade);
-        };
-        let mut ledger = value.for_goal(&version.value.goal.id);
+        }
         wish.apply(&mut ledger, clock.now())?;
         ledger.serial = ledger.serial.saturating_add(1);
         match cluster.save(&ledger, Some(&revision)).await {

@@ -72,6 +72,10 @@ impl<'a> Jobs<'a> {
         .await
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty()
+    }
+
     pub fn take_finished(&mut self) -> impl Iterator<Item = Finished> {
         self.finished.drain(..).map(|(name, finished)| {
             self.names.remove(&name);

@@ -1,6 +1,6 @@
 //! An engine's hold on the ledger.
 
-use refit_model::{ledger::Ledger, node::Revision};
+use refit_model::{Snapshot, ledger::Ledger, node::Revision};
 
 use crate::{
     Outcome,
@@ -70,6 +70,15 @@ impl LedgerHold {
         let mut next = self.ledger.clone();
         change(&mut next);
         self.commit(store, next).await
+    }
+
+    /// A ledger that was deleted or restored may be behind the hosts, which would then refuse every order.
+    pub async fn outrank_hosts(&mut self, store: &impl Stored<Ledger>, snapshot: &Snapshot) -> Result<(), Setback> {
+        let highest = snapshot.hosts.values().flatten().map(|facts| facts.journal.epoch).max().unwrap_or(0);
+        if highest <= self.ledger.epoch {
+            return Ok(());
+        }
+        self.amend(store, |ledger| ledger.epoch = highest.saturating_add(1)).await
     }
 
     async fn write(

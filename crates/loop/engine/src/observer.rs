@@ -10,10 +10,14 @@ use refit_model::{
     etcd::{Endpoints, EtcdView},
     host::{HostError, HostFacts, Probe},
     journal::Journal,
+    ledger::Ledger,
     node::Node,
 };
 
-use crate::world::{Clock, Cluster, Etcd, Hosts, Parts, ReadError};
+use crate::{
+    surge::Lookout,
+    world::{Clock, Cluster, Etcd, Hosts, Parts, ReadError},
+};
 
 /// How many hosts are worked on at once. Each costs an SSH connection and a few file descriptors.
 pub const PARALLEL_HOSTS: usize = 32;
@@ -41,8 +45,9 @@ impl Observer {
     }
 
     /// A first look at everything. It changes nothing.
-    pub async fn survey(world: &impl Parts) -> Result<(Self, Snapshot), SurveyError> {
+    pub async fn survey(world: &impl Parts, ledger: &Ledger, surge: u32) -> Result<(Self, Snapshot), SurveyError> {
         let mut snapshot = world.cluster().observe(&[]).await?;
+        Lookout::new(surge).set_spares_apart(world, &mut snapshot, ledger).await?;
         let mut observer = Self::new(refit_distro::detect(&snapshot)?);
         observer.complete(world, &mut snapshot).await;
         Ok((observer, snapshot))

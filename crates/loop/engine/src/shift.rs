@@ -1,11 +1,13 @@
-//! The loop for rollouts of Jobs. It has no goal: it works while anything moves, and is begun again later.
+//! The loop for Plans and pools. It has no goal: it works while anything moves, and is begun again later.
+
+use std::collections::{BTreeSet, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
     goal::ClusterVersion,
     jobs::{PLANS, Removal},
-    ledger::{FailureKind, Ledger},
+    ledger::{Failure, FailureKind, Ledger},
     pod::Pod,
     policy::Policy,
     progress::Wait,
@@ -27,8 +29,11 @@ use crate::{
 const LINGER: SignedDuration = SignedDuration::from_secs(10);
 const REMEMBERED_BACKUPS: usize = 8;
 
-/// Where Jobs come from, and where they go.
-pub trait JobSource {
+/// Where a shift's rollouts come from, and where its Jobs go.
+pub trait ShiftSource {
+    /// The hosts that it has steps for. The snapshot then has their facts, beside the control plane's.
+    fn hosts(&self, snapshot: &Snapshot, ledger: &Ledger) -> BTreeSet<String>;
+
     /// Asked before each decision. It may give slots to Jobs that others have started, and forget failures.
     ///
     /// `unseen` says why the snapshot has nothing of the control plane's hosts, though it should.
@@ -52,7 +57,7 @@ pub async fn work_a_shift(
     world: impl Parts,
     holder: &str,
     policy: &Policy,
-    source: &mut impl JobSource,
+    source: &mut impl ShiftSource,
     report: &dyn Fn(Event),
 ) -> Outcome {
     let now = world.clock().now();
@@ -71,14 +76,16 @@ pub async fn work_a_shift(
         last_look: None,
         holds_read: now,
         last_motion: None,
-        backup: None,
-        backed_up: None,
+        staged_again: BTreeSet::new(),
+        new_jobs: Vec::new(),
+        finished_jobs: VecDeque::new(),
     };
     let (mut jobs, mut patience) = (Jobs::default(), Patience::default());
     loop {
-        shift.backed_up = shift.backed_up.take().or(jobs.take_finished().next());
-        let turn = jobs.alongside(shift.turn(source)).await;
-        shift.backup.take().into_iter().for_each(|job| jobs.start(job));
+        shift.finished_jobs.extend(jobs.take_finished());
+        let has_jobs = !jobs.is_empty();
+        let turn = jobs.alongside(shift.turn(source, has_jobs)).await;
+        shift.new_jobs.drain(..).for_each(|job| jobs.start(job));
         match turn {
             Ok(at_once) => {
                 patience.recover(report);
@@ -110,20 +117,23 @@ struct Shift<'a, W> {
     last_look: Option<Timestamp>,
     holds_read: Timestamp,
     last_motion: Option<Timestamp>,
-    backup: Option<Job<'a>>,
-    /// Kept until the ledger has it.
-    backed_up: Option<Finished>,
+    /// The hosts whose staging has had its one try of this shift.
+    staged_again: BTreeSet<String>,
+    new_jobs: Vec<Job<'a>>,
+    /// Kept until the ledger has them.
+    finished_jobs: VecDeque<Finished>,
 }
 
 impl<'a, W: Parts + 'a> Shift<'a, W> {
     /// Returns whether the next can build on it at once.
-    async fn turn(&mut self, source: &mut impl JobSource) -> Result<bool, Setback> {
+    async fn turn(&mut self, source: &mut impl ShiftSource, has_jobs: bool) -> Result<bool, Setback> {
         let world = self.world;
         if !self.has_begun {
             self.begin().await?;
         }
-        let (snapshot, unseen) = self.observe().await?;
-        self.absorb_backup().await?;
+        let (snapshot, unseen) = self.observe(source).await?;
+        self.ledger.outrank_hosts(world.cluster(), &snapshot).await?;
+        self.absorb_jobs().await?;
         let mut amended = self.ledger.get().clone();
         let rollouts = source.rollouts(&snapshot, unseen.as_deref(), &mut amended).await?;
         self.ledger.commit(world.cluster(), amended).await?;
@@ -136,17 +146,18 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         }
         let (focus, policy, hooked) = (&self.focus, self.policy, Hooked::default());
         let at = Situation { snapshot: &snapshot, focus, rollouts: &rollouts, ledger: &before, policy, hooked, now };
-        let Decision { ledger, actions, focus, .. } = decide(&at, &mut self.memory);
+        let Decision { ledger, mut actions, focus, .. } = decide(&at, &mut self.memory);
+        actions.extend(self.stage_again(&rollouts));
         self.ledger.commit(world.cluster(), ledger).await?;
         self.focus = focus;
         changes(&before, self.ledger.get()).for_each(self.report);
         (self.report)(Event::Progress(self.ledger.get().progress.clone()));
 
         let is_preparing = source.publish(&snapshot, self.ledger.get()).await;
-        let awaits_repair = |wait: &Option<Wait>| matches!(wait, Some(Wait::Repair { .. }));
+        let awaits_repair = |wait: &Option<Wait>| matches!(wait, Some(Wait::Repair { .. } | Wait::Halted));
         let has_moved = before.slots != self.ledger.get().slots;
         let is_working = self.ledger.get().progress.nodes.iter().any(|node| !awaits_repair(&node.waiting));
-        if is_preparing || has_moved || is_working || !actions.is_empty() {
+        if is_preparing || has_jobs || has_moved || is_working || !actions.is_empty() {
             self.last_motion = Some(now);
         }
         let is_all_done = self.ledger.get().slots.is_empty()
@@ -182,8 +193,18 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         Ok(())
     }
 
-    /// Of the hosts, only the control plane's are asked.
-    async fn observe(&mut self) -> Result<(Snapshot, Option<String>), Setback> {
+    /// A failure to stage has changed nothing, so each shift tries again. It stands until that has worked.
+    fn stage_again(&self, rollouts: &[Rollout]) -> impl Iterator<Item = Action> {
+        let failures = self.ledger.get().failures.iter().filter(|failure| failure.kind == FailureKind::Staging);
+        failures.filter_map(|Failure { rollout, host, .. }| {
+            let host = host.clone().filter(|host| !self.staged_again.contains(host))?;
+            let step = rollouts.iter().find(|it| it.name == *rollout)?.target(&host)?.step.clone();
+            Some(Action::Stage { host, rollout: rollout.clone(), steps: vec![step] })
+        })
+    }
+
+    /// Of the hosts, only the control plane's and the source's are asked.
+    async fn observe(&mut self, source: &impl ShiftSource) -> Result<(Snapshot, Option<String>), Setback> {
         self.ledger.sync(self.world.cluster()).await?;
         if self.ledger.get().goal != PLANS {
             return Err(Setback::Final(Outcome::Displaced));
@@ -192,48 +213,69 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         let snapshot = self.world.cluster().observe(&self.focus).await?;
         let Some(observer) = &mut self.observer else { return Ok((snapshot, None)) };
 
-        let (mut servers, now) = (snapshot.clone(), self.world.clock().now());
-        servers.nodes.retain(|_, node| node.is_control_plane());
+        let (mut asked, now) = (snapshot.clone(), self.world.clock().now());
+        let wanted = source.hosts(&snapshot, self.ledger.get());
+        asked.nodes.retain(|name, node| node.is_control_plane() || wanted.contains(name));
         if now.duration_since(self.holds_read).abs() >= HOLDS_EVERY {
-            observer.read_holds(&self.world, &servers).await;
+            observer.read_holds(&self.world, &asked).await;
             self.holds_read = now;
         }
-        observer.complete(&self.world, &mut servers).await;
-        if servers.hosts.values().any(Result::is_ok) {
-            return Ok((Snapshot { nodes: snapshot.nodes, ..servers }, None));
+        observer.complete(&self.world, &mut asked).await;
+        if asked.control_plane().any(|node| asked.host(&node.name).is_some()) {
+            return Ok((Snapshot { nodes: snapshot.nodes, ..asked }, None));
         }
-        let error = servers.hosts.iter().find_map(|(host, facts)| Some(format!("{host} {}", facts.as_ref().err()?)));
+        let error = asked.hosts.iter().find_map(|(host, facts)| Some(format!("{host} {}", facts.as_ref().err()?)));
         Ok((snapshot, error))
     }
 
-    async fn absorb_backup(&mut self) -> Result<(), Setback> {
+    async fn absorb_jobs(&mut self) -> Result<(), Setback> {
         let cluster = self.world.cluster();
-        match &self.backed_up {
-            Some(Finished::BackedUp(backup)) => {
-                self.memory.backups.insert(backup.name.clone(), self.world.clock().now());
-                self.ledger.amend(cluster, |ledger| add_once(&mut ledger.backups, backup)).await?;
-                (self.report)(Event::BackedUp(backup.clone()));
-                if let Err(error) = self.world.store().prune().await {
-                    (self.report)(Event::Warning(format!("old backups were not pruned: {error}")));
+        let forget_staging = |ledger: &mut Ledger, host: &String| {
+            ledger.failures.retain(|it| it.kind != FailureKind::Staging || it.host.as_ref() != Some(host))
+        };
+        while let Some(finished) = self.finished_jobs.front() {
+            match finished {
+                Finished::Staged { host, steps } => {
+                    self.ledger.amend(cluster, |ledger| forget_staging(ledger, host)).await?;
+                    self.memory.note_staged(host, steps);
+                    (self.report)(Event::Staged { host: host.clone() });
                 }
+                Finished::BackedUp(backup) => {
+                    self.memory.backups.insert(backup.name.clone(), self.world.clock().now());
+                    self.ledger.amend(cluster, |ledger| add_once(&mut ledger.backups, backup)).await?;
+                    (self.report)(Event::BackedUp(backup.clone()));
+                    if let Err(error) = self.world.store().prune().await {
+                        (self.report)(Event::Warning(format!("old backups were not pruned: {error}")));
+                    }
+                }
+                Finished::Failed(failure) => {
+                    if !self.ledger.get().failures.contains(failure) {
+                        let replace = |ledger: &mut Ledger| {
+                            failure.host.iter().for_each(|host| forget_staging(ledger, host));
+                            ledger.failures.push(failure.clone());
+                        };
+                        self.ledger.amend(cluster, replace).await?;
+                        (self.report)(Event::Failed(failure.clone()));
+                    }
+                    self.staged_again.extend(failure.host.clone());
+                }
+                Finished::Hooked(..) => {}
             }
-            Some(Finished::Failed(failure)) => {
-                self.ledger.amend(cluster, |ledger| add_once(&mut ledger.failures, failure)).await?;
-                (self.report)(Event::Failed(failure.clone()));
-            }
-            _ => {}
+            self.finished_jobs.pop_front();
         }
-        self.backed_up = None;
         Ok(())
     }
 
-    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot, source: &mut impl JobSource) -> bool {
+    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot, source: &mut impl ShiftSource) -> bool {
         let (world, mut quick, mut changed) = (self.world, Vec::new(), false);
         for action in actions {
             match (action, &self.observer) {
                 (Action::Backup { label, rollout }, Some(observer)) => {
                     let (deadlines, distribution) = (self.policy.deadlines, observer.distribution());
-                    self.backup = Some(jobs::backup(world, deadlines, distribution, snapshot.clone(), label, rollout));
+                    self.new_jobs.push(jobs::backup(world, deadlines, distribution, snapshot.clone(), label, rollout));
+                }
+                (Action::Stage { host, rollout, steps }, _) => {
+                    self.new_jobs.push(jobs::stage(world, self.policy.deadlines, host, rollout, steps))
                 }
                 (Action::Job(order), _) => match source.carry_out(&order).await {
                     Write::Done(()) => {

@@ -9,10 +9,10 @@ use refit_model::{
     control::Control,
     goal::{Goal, HistoryState},
     jobs::PLANS,
-    ledger::{Ledger, Phase},
+    ledger::{FailureKind, Ledger, Phase},
     progress::Progress,
 };
-use refit_plan::{Action, Decision, Hooked, Memory, Situation, Source, Standing, Upgrade, decide};
+use refit_plan::{Action, Decision, Hooked, Memory, Situation, Source, Standing, Upgrade, decide, surge};
 
 use crate::{
     Event, Observer, Outcome, Setup, act, goal,
@@ -21,6 +21,7 @@ use crate::{
     plan::Plan,
     read_journals,
     setback::{Patience, Setback, insist},
+    surge::{Lookout, warn_of_spares},
     time::TICK,
     world::{Clock, Cluster, Parts, Store},
 };
@@ -59,6 +60,7 @@ struct Tenure<'a, W> {
     report: &'a dyn Fn(Event),
     ledger: LedgerHold,
     observer: Observer,
+    lookout: Lookout,
     plan: Plan,
     memory: Memory,
     focus: Vec<String>,
@@ -78,6 +80,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             report,
             ledger: LedgerHold::new(format!("{} since {}", setup.holder, world.clock().now())),
             observer,
+            lookout: Lookout::new(setup.policy.surge),
             plan: Plan::default(),
             memory: Memory::default(),
             focus: Vec::new(),
@@ -119,6 +122,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 .for_each(|slot| (slot.phase, slot.since, slot.evicted) = (Phase::PuttingBack, since, Vec::new()));
         }
         ledger.retry(&self.setup.retry, world.clock().now());
+        ledger.failures.retain(|failure| failure.kind != FailureKind::SparesLeft);
         for backup in &ledger.backups {
             if world.store().has(&backup.name).await {
                 self.memory.backups.insert(backup.name.clone(), backup.info.taken_at);
@@ -171,7 +175,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             return Err(Setback::Final(Outcome::Displaced));
         }
         self.replan(goal, &snapshot)?;
-        self.outrank_hosts(&snapshot).await?;
+        self.ledger.outrank_hosts(world.cluster(), &snapshot).await?;
         self.absorb_jobs(goal, &snapshot).await?;
 
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
@@ -187,7 +191,12 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             hooked: Hooked { before: self.setup.hooks.before.is_some(), after: self.setup.hooks.after.is_some() },
             now,
         };
-        let Decision { ledger, actions, standing, focus } = decide(&at, &mut self.memory);
+        self.memory.spares = surge::shortfall(&at, &self.memory);
+        let mut decision = decide(&at, &mut self.memory);
+        let is_through = decision.standing == Standing::Finished && self.plan.gap().is_none();
+        surge::amend(&at, is_through || decision.standing == Standing::Aborted, &mut decision, &mut self.memory);
+        let Decision { ledger, actions, standing, focus } = decision;
+        self.lookout.note(&actions);
         self.ledger.commit(world.cluster(), ledger).await?;
         self.focus = focus;
         self.report_changes(&before);
@@ -197,7 +206,10 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 let acted = self.act(actions, &snapshot).await;
                 Ok(if acted || before.slots != self.ledger.get().slots { Next::AtOnce } else { Next::AfterTick })
             }
-            Standing::Halted => Err(Setback::Final(Outcome::Halted(self.ledger.get().failures.clone()))),
+            Standing::Halted => {
+                warn_of_spares(self.ledger.get(), self.report);
+                Err(Setback::Final(Outcome::Halted(self.ledger.get().failures.clone())))
+            }
             Standing::Finished if let Some(gap) = self.plan.gap() => Err(Setback::Outage(gap.to_string())),
             Standing::Finished if is_partial => Err(Setback::Final(Outcome::Halfway)),
             Standing::Finished | Standing::Aborted => {
@@ -216,6 +228,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.ledger.sync(self.world.cluster()).await?;
         self.ledger.get().slots.keys().for_each(|host| add_once(&mut self.focus, host));
         let mut snapshot = self.world.cluster().observe(&self.focus).await?;
+        self.lookout.set_spares_apart(&self.world, &mut snapshot, self.ledger.get()).await?;
         let now = self.world.clock().now();
         if self.holds_read.is_none_or(|read| now.duration_since(read).abs() >= HOLDS_EVERY) {
             self.observer.read_holds(&self.world, &snapshot).await;
@@ -257,22 +270,12 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         Ok(())
     }
 
-    /// A ledger that was deleted or restored may be behind the hosts, which would then refuse every order.
-    async fn outrank_hosts(&mut self, snapshot: &Snapshot) -> Result<(), Setback> {
-        let highest = snapshot.hosts.values().flatten().map(|facts| facts.journal.epoch).max().unwrap_or(0);
-        if highest <= self.ledger.get().epoch {
-            return Ok(());
-        }
-        self.ledger.amend(self.world.cluster(), |ledger| ledger.epoch = highest.saturating_add(1)).await
-    }
-
     async fn absorb_jobs(&mut self, goal: &Goal, snapshot: &Snapshot) -> Result<(), Setback> {
         let world = self.world;
         while let Some(finished) = self.finished_jobs.front() {
             match finished {
                 Finished::Staged { host, steps } => {
-                    let staged = self.memory.staged.entry(host.clone()).or_default();
-                    staged.extend(steps.iter().map(|step| step.id.clone()));
+                    self.memory.note_staged(host, steps);
                     (self.report)(Event::Staged { host: host.clone() });
                 }
                 Finished::BackedUp(backup) => {

@@ -3,6 +3,8 @@
 //! Every call ends within a deadline of its implementation's own, except those said to be long, which the engine ends
 //! by dropping the future. Dropping any future must be safe at every await. Calls may run concurrently, on one thread.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use futures::stream::LocalBoxStream;
 use jiff::{SignedDuration, Timestamp};
@@ -19,6 +21,7 @@ use refit_model::{
     pod::Pod,
     snapshot::ApiServer,
     step::{Order, Step},
+    surge::{MachineOrder, MachineSet, SetName},
 };
 
 /// The parts that an engine runs on.
@@ -155,6 +158,11 @@ pub trait Cluster: Stored<Lease> + Stored<Ledger> + Stored<ClusterVersion> {
 
     /// Through the eviction API, and only the pod with this UID. Done also if it is gone already.
     async fn evict(&self, pod: &Pod) -> Write;
+
+    /// The sets that the snapshot's nodes are of, and those in `also` that exist, at least as new as this call.
+    async fn machine_sets(&self, snapshot: &Snapshot, also: &BTreeSet<SetName>) -> Result<Vec<MachineSet>, ReadError>;
+
+    async fn order_machines(&self, order: &MachineOrder) -> Write;
 }
 
 /// Hosts are named as their nodes are.

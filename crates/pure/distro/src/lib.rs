@@ -12,10 +12,11 @@ pub mod restore;
 pub mod rollback;
 mod targets;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 pub use detect::{Unsupported, detect, detect_on_host, detection_probe};
 pub use managed::Managed;
+pub use proofs::NodeProof;
 use refit_model::{
     Digest, Flavor, Snapshot, Version,
     etcd::{Endpoints, EtcdEndpoint},
@@ -93,6 +94,11 @@ pub trait Distribution: Sync {
 
     /// The same goal gives the same rollouts and step ids at any point of the upgrade.
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan>;
+
+    /// How a host sees by itself that its node is well after a change of its configuration. Each proof gets `within`.
+    fn node_proof(&self, _node: &Node, _host: &HostFacts, _within: Duration) -> Result<NodeProof, String> {
+        Err(format!("{} configures its nodes by itself", self.name()))
+    }
 
     /// What to ask a server, given what it has said so far, for [`Distribution::launch`].
     fn launch_probe(&self, _: &HostFacts) -> Probe {

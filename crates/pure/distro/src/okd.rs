@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeMap, io::Read};
 
-use data_url::DataUrl;
-use flate2::read::GzDecoder;
+use refit_machine::open_contents;
 use refit_model::{
     Digest, Flavor, Snapshot, Version,
     etcd::{ClientFiles, EtcdEndpoint},
@@ -138,14 +137,8 @@ pub fn managed_files(machine_config: &[u8]) -> Result<BTreeMap<String, Content>,
 }
 
 fn digest_of(contents: &Value) -> Option<Digest> {
-    let bytes = match text(&contents["source"]) {
-        "" => Vec::new(),
-        url => DataUrl::process(url).ok()?.decode_to_vec().ok()?.0,
-    };
-    match text(&contents["compression"]) {
-        "gzip" => Digest::of_reader(GzDecoder::new(&bytes[..]).take(MAX_FILE_BYTES)).ok(),
-        _ => Some(Digest::of(&bytes)),
-    }
+    let reader = open_contents(text(&contents["source"]), contents["compression"] == "gzip")?;
+    Digest::of_reader(reader.take(MAX_FILE_BYTES)).ok()
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -228,5 +228,6 @@ fn rollout(name: String, proof: Proof, first: Target, policy: Option<&Policy>) -
         backup: policy.is_none().then(|| BACKUP.to_owned()),
         proof,
         jobs: None,
+        terms: None,
     }
 }

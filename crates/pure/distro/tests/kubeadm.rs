@@ -1,7 +1,7 @@
 //! From a cluster and a target to rollouts.
 #![allow(clippy::unwrap_used)]
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use refit_distro::{
     Distribution, Unsupported, detect,
@@ -13,6 +13,7 @@ use refit_model::{
     host::{HostFacts, Immutable, Package, PackageManager},
     policy::Policy,
     rollout::{Disruption, Rollout},
+    step::{Op, Witness},
 };
 use refit_sim::sample;
 
@@ -124,4 +125,45 @@ fn other_distributions_are_named_and_not_taken_for_kubeadm() {
     Arc::make_mut(snapshot.nodes.get_mut("worker-1").unwrap()).kubelet = "v1.33.4+k0s".parse().ok();
     assert!(matches!(detect(&snapshot), Err(Unsupported::Other { distribution: "k0s", .. })));
     assert!(matches!(detect(&Snapshot::default()), Err(Unsupported::Unknown)));
+}
+
+#[test]
+fn a_required_reboot_comes_before_the_kubelets_proofs_which_then_need_its_boot() {
+    let rollouts = plan(&sample::cluster(1, 2).snapshot, Choices { reboot_if_required: true, ..Choices::default() });
+    assert!(!ops(&rollouts[0], 0).contains("reboot"));
+    for rollout in &rollouts[1..] {
+        assert!(ops(rollout, 0).contains("restart kubelet.service; reboot if required; await"), "{}", ops(rollout, 0));
+        let last = rollout.targets[0].step.ops.last();
+        assert!(matches!(last, Some(Op::Expect { text, .. }) if text == "in boot {boot-id}, Ready=True at v1.34.3"));
+    }
+}
+
+#[test]
+fn a_nodes_proof_asks_its_own_api_server_and_takes_no_silence_for_ready() {
+    let mut snapshot = sample::cluster(1, 1).snapshot;
+    let proof = |snapshot: &Snapshot, name: &str| {
+        Kubeadm.node_proof(&snapshot.nodes[name], snapshot.host(name).unwrap(), Duration::from_secs(60))
+    };
+    let server = refit_model::host::StaticPod {
+        flags: [("bind-address".into(), "fd00::1".into())].into(),
+        ..Default::default()
+    };
+    host(&mut snapshot, "cp-1").manifests.insert(refit_distro::kubeadm::API_SERVER_MANIFEST.to_owned(), server);
+    let ops = proof(&snapshot, "cp-1").unwrap().ops;
+    let [
+        ..,
+        Op::Expect { witness: Witness::Local { argv }, .. },
+        Op::Expect { witness: Witness::Local { .. }, text, .. },
+    ] = &ops[..]
+    else {
+        panic!("{ops:?}")
+    };
+    assert!(argv.contains(&"--server=https://[fd00::1]:6443".to_owned()), "{argv:?}");
+    assert_eq!(text, "in boot {boot-id}, Ready=True");
+
+    for name in ["cp-1", "worker-1"] {
+        host(&mut snapshot, name).programs.remove("kubectl");
+    }
+    assert!(proof(&snapshot, "cp-1").unwrap_err().contains("no kubectl"));
+    assert!(proof(&snapshot, "worker-1").unwrap().ops.iter().all(|op| op.to_string() == "await the kubelet's health"));
 }

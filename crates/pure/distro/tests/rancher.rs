@@ -1,7 +1,7 @@
 //! From a k3s or RKE2 cluster and a target to rollouts.
 #![allow(clippy::unwrap_used)]
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use refit_distro::{Datastore, Unsupported, detect, detect_on_host};
 use refit_model::{
@@ -243,4 +243,28 @@ fn a_mixed_cluster_is_refused_but_a_windows_node_does_not_make_one() {
     }
     case.node("worker-2").os = "windows".to_owned();
     assert_eq!(detect(&case.snapshot).unwrap().name(), "RKE2");
+}
+
+#[test]
+fn a_step_that_boots_a_snapshot_needs_no_other_reboot() {
+    let mut case = Case::rke2();
+    case.goal.choices.reboot_if_required = true;
+    let asked = case.goal.choices.clone();
+    assert_eq!(detect(&case.snapshot).unwrap().choices(asked.clone(), &case.snapshot, case.goal.target()), Ok(asked));
+    case.install_from_rpm("worker-1", "rke2-common", Some(Immutable::RpmOstree));
+    assert!(case.ops("worker-1").ends_with("reboot"), "{}", case.ops("worker-1"));
+    assert!(case.ops("worker-2").ends_with("reboot if required"), "{}", case.ops("worker-2"));
+}
+
+#[test]
+fn only_a_node_with_an_api_server_is_proven_by_it() {
+    let case = Case::new("v1.34.3+rke2r1", &[&[API], &[ETCD]]);
+    let proof = |name: &str| {
+        let (node, host) = (&case.snapshot.nodes[name], case.snapshot.host(name).unwrap());
+        let proof = detect(&case.snapshot).unwrap().node_proof(node, host, Duration::from_secs(60)).unwrap();
+        assert_eq!(proof.unit, host.services[0].unit);
+        proof.ops.iter().map(ToString::to_string).collect::<Vec<_>>()
+    };
+    assert_eq!(proof("cp-1"), ["await the kubelet's health", "await a ready API server", "await a Ready node"]);
+    assert_eq!(proof("cp-2"), ["await the kubelet's health", "await a Ready node"]);
 }

@@ -69,6 +69,9 @@ pub struct Choices {
     pub kubeadm_config: Option<String>,
     /// Phases for kubeadm to skip: those asked for, and the add-ons that the cluster has removed.
     pub kubeadm_skip_phases: Vec<String>,
+    /// A kubelet's step also reboots a host that asks for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reboot_if_required: bool,
 }
 
 impl Goal {

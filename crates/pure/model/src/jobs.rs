@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{labels::Selector, policy::DrainPolicy};
 
-/// What the ledger has as its goal while it serves Plans.
+/// What the ledger has as its goal while it serves Plans and pools.
 pub const PLANS: &str = "plans";
 
 /// What a rollout of Jobs needs beside its targets, as it stands now.

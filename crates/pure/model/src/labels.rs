@@ -12,6 +12,10 @@ impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
     }
+
+    pub fn with(&self, key: &str, value: &str) -> Self {
+        self.0.iter().filter(|(name, _)| **name != *key).cloned().chain([(key.into(), value.into())]).collect()
+    }
 }
 
 impl<K: Into<Shared>, V: Into<Shared>> FromIterator<(K, V)> for Labels {

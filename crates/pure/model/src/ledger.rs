@@ -8,7 +8,9 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, backup::Backup, control::Control, jobs::PLANS, pod::Controller, progress::Progress};
+use crate::{
+    Format, backup::Backup, control::Control, jobs::PLANS, pod::Controller, progress::Progress, surge::Borrowed,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,9 +34,12 @@ pub struct Ledger {
     /// Of each Plan that has failures, by its name. They stand until it is another.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub editions: BTreeMap<String, String>,
-    /// The Plans' failures, while the ledger serves an upgrade.
+    /// The failures of Plans and pools, while the ledger serves an upgrade.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub of_plans: Vec<Failure>,
+    /// Spare machines, which outlast the goal that they were for.
+    #[serde(default, skip_serializing_if = "Borrowed::is_empty")]
+    pub borrowed: Borrowed,
     /// For `refit status`. Nothing is decided from it.
     pub progress: Progress,
 }
@@ -144,6 +149,8 @@ pub enum FailureKind {
     WorkloadsUnavailable,
     StillCordoned,
     AfterHook,
+    /// Spare machines could not be given back. They are in service, and every run tries again.
+    SparesLeft,
     /// Anything but its drain has failed on a node of a Plan. It is put back once it is well.
     JobFailed,
 }
@@ -173,6 +180,7 @@ impl fmt::Display for Failure {
             FailureKind::CannotStart => "could not start a node",
             FailureKind::BeforeHook => "failed its --before-node hook",
             FailureKind::AfterHook => "failed its --after-node hook",
+            FailureKind::SparesLeft => "could not be given back",
             FailureKind::JobFailed => "failed",
             FailureKind::WouldNotDrain => "would not drain",
             FailureKind::Reverted | FailureKind::Stalled => "failed its step",
@@ -191,10 +199,21 @@ impl Ledger {
         if self.goal == goal {
             return self;
         }
-        let Self { epoch, engine, serial, slots, editions, .. } = self;
+        let Self { epoch, engine, serial, slots, editions, borrowed, .. } = self;
         let kept = if self.goal == PLANS { self.failures } else { self.of_plans };
         let (failures, of_plans) = if goal == PLANS { (kept, Vec::new()) } else { (Vec::new(), kept) };
-        Self { epoch, engine, serial, slots, editions, failures, of_plans, goal: goal.to_owned(), ..Self::default() }
+        Self {
+            epoch,
+            engine,
+            serial,
+            slots,
+            editions,
+            borrowed,
+            failures,
+            of_plans,
+            goal: goal.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn failures_of(&self, host: &str) -> impl Iterator<Item = &Failure> {

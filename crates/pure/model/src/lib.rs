@@ -28,6 +28,7 @@ pub mod journal;
 pub mod labels;
 pub mod launch;
 pub mod ledger;
+pub mod machine;
 pub mod node;
 pub mod placement;
 pub mod pod;
@@ -39,6 +40,7 @@ pub mod resources;
 pub mod rollout;
 pub mod snapshot;
 pub mod step;
+pub mod surge;
 pub mod text;
 pub mod version;
 

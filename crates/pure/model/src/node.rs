@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Flavor, Version, labels::Labels, launch::Launch};
+use crate::{Flavor, Version, labels::Labels, launch::Launch, surge::Backing};
 
 /// Set in the same patch as refit's cordon, to the rollout's name. A cordon without it is someone else's.
 pub const CLAIM_ANNOTATION: &str = "refit.dev/claim";
@@ -43,6 +44,24 @@ pub struct Node {
     /// The keys of taints that keep pods off (`NoSchedule` and `NoExecute`).
     pub taints: Vec<String>,
     pub launch: Launch,
+    pub backing: Option<Backing>,
+    pub created: Option<Timestamp>,
+    pub config: ConfigMarks,
+}
+
+/// The annotations that say where a node stands in its MachineConfigPool. One that is absent is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ConfigMarks {
+    pub current: String,
+    pub desired: String,
+    pub state: String,
+    pub reason: String,
+    pub desired_drain: String,
+    pub applied_drain: String,
+    /// Rises whenever its host has changed, so that a return to an earlier config is a new step.
+    pub serial: u64,
+    /// When drift was last repaired. It is on the Node, since a repair may reboot the operator's own host.
+    pub repaired: Option<Timestamp>,
 }
 
 impl Node {

@@ -10,6 +10,8 @@ use crate::gate::Gate;
 pub struct Policy {
     /// For workers. The control plane always goes one node at a time.
     pub max_unavailable: Unavailable,
+    /// How many spare machines each set of workers gets while nodes are drained.
+    pub surge: u32,
     pub drain: DrainPolicy,
     /// How long a node's proof must hold without a break. Twice as long after a control-plane kubelet restarts.
     pub settle: SignedDuration,
@@ -24,6 +26,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             max_unavailable: Unavailable::Count(1),
+            surge: 0,
             drain: DrainPolicy::default(),
             settle: SignedDuration::from_secs(5),
             backup_max_age: SignedDuration::from_mins(30),
@@ -50,6 +53,8 @@ pub struct Deadlines {
     pub start: SignedDuration,
     /// The same, where a gate is what it waits for.
     pub gate: SignedDuration,
+    /// The same for spare machines to come, and again for them to go.
+    pub spares: SignedDuration,
     pub hook: SignedDuration,
     pub drain: SignedDuration,
     /// A step on its host.
@@ -71,6 +76,7 @@ impl Default for Deadlines {
             start: minutes(10),
             // Storage may have terabytes to rebuild.
             gate: minutes(120),
+            spares: minutes(30),
             hook: minutes(10),
             drain: minutes(10),
             // kubeadm allows each of four static pods five minutes.

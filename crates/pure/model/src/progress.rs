@@ -70,6 +70,11 @@ pub enum Wait {
         problem: Option<String>,
     },
 
+    /// For spare machines to come, or to go.
+    Spares {
+        problem: String,
+    },
+
     /// As its source says.
     Plan {
         problem: String,
@@ -158,6 +163,7 @@ impl fmt::Display for Wait {
             Self::Budget { out, limit } => write!(f, "{} out of service, and the limit is {limit}", some_of(out)),
             Self::ControlPlane { problem }
             | Self::Plan { problem }
+            | Self::Spares { problem }
             | Self::Skew { problem }
             | Self::ApiServer { problem }
             | Self::Etcd { problem } => f.write_str(problem),

@@ -18,6 +18,20 @@ pub struct Rollout {
     pub proof: Proof,
     /// Where Jobs do the work. The targets' steps are then empty.
     pub jobs: Option<Jobs>,
+    /// For a rollout of steps that serves no goal.
+    pub terms: Option<Terms>,
+}
+
+/// How such a rollout stands now. Its targets are only the hosts that can be worked on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// Why no further node may start.
+    pub closed: Option<String>,
+    /// Nodes that may be out of service in the whole cluster.
+    pub budget: usize,
+    /// Of its nodes that are no targets: how many need nothing, and how many cannot be worked on.
+    pub done: usize,
+    pub left_out: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +74,16 @@ impl Proof {
 impl Rollout {
     pub fn target(&self, host: &str) -> Option<&Target> {
         self.targets.iter().find(|target| target.host == host)
+    }
+
+    /// Whether the failures of other rollouts are nothing to it. Those of an upgrade belong together.
+    pub fn stands_alone(&self) -> bool {
+        self.jobs.is_some() || self.terms.is_some()
+    }
+
+    /// Why its source lets no further node start.
+    pub fn closed(&self) -> Option<&String> {
+        self.jobs.iter().flat_map(|jobs| &jobs.closed).chain(self.terms.iter().flat_map(|terms| &terms.closed)).next()
     }
 
     /// How many of its targets may be in progress at once.

@@ -12,6 +12,7 @@ use crate::{
     labels::Shared,
     node::Node,
     pod::{Budget, Controller, ObjectName, Pod, Workload},
+    surge::Spares,
 };
 
 pub type PodSet = BTreeMap<ObjectName, Pod>;
@@ -34,6 +35,7 @@ pub struct Snapshot {
     pub hosts: BTreeMap<String, Result<Arc<HostFacts>, HostError>>,
     /// The nodes that a person has taken out of the upgrade. They still count in the skew and in the budget.
     pub skipped: BTreeSet<String>,
+    pub spares: Spares,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

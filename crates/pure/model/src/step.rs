@@ -7,12 +7,17 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Digest, Version,
     journal::Journal,
+    machine::{Audit, Configuration, Refresh},
     rehearsal::{Rehearsal, Rehearsed},
 };
 
 /// In a program's arguments, and in a [`Trial`]'s paths, this stands for a private folder that holds
 /// its `files`, and is removed afterwards.
 pub const SCRATCH: &str = "{scratch}";
+/// In the text of an [`Op::Expect`], this stands for the id of the boot that the host is in.
+pub const BOOT_ID: &str = "{boot-id}";
+/// A package that needs a reboot creates this file.
+pub const REBOOT_REQUIRED: &str = "/run/reboot-required";
 
 /// Runs on its host as a whole, under the journal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,8 +48,22 @@ pub enum Op {
     /// As [`Op::InstallPackages`], on an immutable host: into a new snapshot, which the next boot starts. Staging
     /// downloads and makes no snapshot. Undo discards it, or boots the previous one if it has been started.
     InstallInSnapshot { names: Vec<String>, version: Version },
-    /// Boots the snapshot that the step has made, proves that it runs, and sees `unit` come up and stay up.
+    /// Takes the host from the configuration in its own record to `to`. What leaves the configuration is put back as
+    /// it was before refit first wrote it. Nothing is started. Undo returns the host and its record to how they were.
+    Configure {
+        to: Configuration,
+        /// The fingerprint that the plan assumes. A host that has neither this one nor that of `to` is refused.
+        from: Option<Digest>,
+        /// Rewrites what has drifted, and removes the force file. Without it, staging refuses drift.
+        repairs: bool,
+    },
+    /// Waits for its outcome. Undo does it again, once the files are back.
+    Refresh { what: Refresh },
+    /// Reboots, proves that the host runs the snapshot, kernel arguments or image that the step has given it, and sees
+    /// `unit` come up and stay up. If the host has rebooted, undo reboots it again once all else is back.
     Reboot { unit: String, within_seconds: u64 },
+    /// Reboots if [`REBOOT_REQUIRED`] exists by then. The host has asked for that itself, so it has no undo.
+    RebootIfRequired { unit: String, within_seconds: u64 },
     /// Nothing in the step is reverted once this is reached.
     PointOfNoReturn,
     /// Loads an image archive into the container runtime. Staging does all of it.
@@ -70,6 +89,8 @@ pub enum Op {
     },
     /// Restarts a unit, and sees it come up and stay up. Undo restarts it again, once all else is back.
     RestartUnit { unit: String, within_seconds: u64 },
+    /// Lets time pass, so that the proofs after it are not answered by what ran before the change.
+    Linger { seconds: u64 },
     /// The step's own proof: the witness must come to give an answer with `text` in it.
     Expect { what: String, witness: Witness, text: String, within_seconds: u64 },
 
@@ -116,7 +137,7 @@ pub struct Crictl {
 pub enum Witness {
     /// `GET path` on a loopback port. Only 200 is an answer, and silence counts against the step.
     Loopback { port: u16, path: String },
-    /// A program that answers for this host, so its failure counts against the step.
+    /// A program whose failure counts against the step: it answers for this host, or for its way to another.
     Local { argv: Vec<String> },
     /// A program that asks another machine, and prints the answer. Its failure says nothing about this host, so the
     /// step then goes on without this proof. Only an unbroken run of wrong answers counts against it.
@@ -195,7 +216,11 @@ impl Step {
             Op::RestoreEtcd { tool: Tool::Blob(blob), .. } => Some(*blob),
             _ => None,
         });
-        tools.chain(self.ops.iter().filter_map(|op| match op {
+        let configured = self.ops.iter().filter_map(|op| match op {
+            Op::Configure { to, .. } => Some(to.blobs()),
+            _ => None,
+        });
+        tools.chain(configured.flatten()).chain(self.ops.iter().filter_map(|op| match op {
             Op::ReplaceFile { content: blob, .. }
             | Op::PlaceFile { content: blob, .. }
             | Op::RestoreEtcd { snapshot: blob, .. }
@@ -207,6 +232,10 @@ impl Step {
 
     pub fn reboots(&self) -> bool {
         self.ops.iter().any(|op| matches!(op, Op::Reboot { .. }))
+    }
+
+    pub fn reboots_if_required(&self) -> bool {
+        self.ops.iter().any(|op| matches!(op, Op::RebootIfRequired { .. }))
     }
 
     pub fn restarts_a_unit(&self) -> bool {
@@ -232,8 +261,13 @@ impl fmt::Display for Op {
             Self::InstallInSnapshot { names, version } => {
                 write!(f, "install {} {version} in a new snapshot", names.join(" and "))
             }
+            Self::Configure { to, .. } if to.name.is_empty() => write!(f, "apply the configuration"),
+            Self::Configure { to, .. } => write!(f, "apply {}", to.name),
+            Self::Refresh { what } => write!(f, "{what}"),
             Self::Reboot { .. } => write!(f, "reboot"),
+            Self::RebootIfRequired { .. } => write!(f, "reboot if required"),
             Self::PointOfNoReturn => write!(f, "pass the point of no return"),
+            Self::Linger { seconds } => write!(f, "give the change {seconds} s to show"),
             Self::Expect { what, .. } => write!(f, "await {what}"),
             Self::ImportImage { name, .. } => write!(f, "import {name}"),
             Self::PullImages { .. } => write!(f, "pull missing images"),
@@ -282,6 +316,8 @@ pub enum Request {
     Start(Order),
     Try(Trial),
     Rehearse(Rehearsal),
+    /// Changes nothing. While a step configures the host, the answer is the configuration before it, and no drift.
+    Audit,
     /// Removes staged blobs, and the journal entries and kept files of finished steps.
     Tidy {
         blobs: Vec<Digest>,
@@ -298,6 +334,7 @@ pub enum Reply {
     Started { journal: Journal },
     Tried(TrialOutput),
     Rehearsed(Rehearsed),
+    Audited(Audit),
     Fenced { epoch: u64 },
     Failed { error: String },
 }

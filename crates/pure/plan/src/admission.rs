@@ -26,11 +26,13 @@ impl<'a> Admission<'a> {
         let unavailable = at.snapshot.nodes.values().filter(|node| !node.in_service()).map(|node| node.name.as_str());
         // From the stored ledger: a slot that is freed in this decision is handed out in the next.
         let out_of_service = unavailable.chain(at.ledger.slots.keys().map(String::as_str)).collect();
-        let limit = |rollout: &Rollout| match &rollout.jobs {
+        let limit = |rollout: &Rollout| match (&rollout.jobs, &rollout.terms) {
+            (None, Some(terms)) => terms.budget,
             // A Plan is there for years, and must not widen the others' budget while it has nothing to do.
-            Some(jobs) if jobs.closed.is_some() || jobs.nodes.values().all(|node| node.is_done) => 1,
-            Some(jobs) => rollout.width().max(jobs.budget),
-            None => rollout.width(),
+            _ if rollout.closed().is_some() => 1,
+            (Some(jobs), _) if jobs.nodes.values().all(|node| node.is_done) => 1,
+            (Some(jobs), _) => rollout.width().max(jobs.budget),
+            (None, None) => rollout.width(),
         };
         Self { at, memory, out_of_service, limit: at.rollouts.iter().map(limit).max().unwrap_or(1) }
     }
@@ -47,7 +49,7 @@ impl<'a> Admission<'a> {
         if in_progress >= rollout.width() {
             return None;
         }
-        if let Some(problem) = rollout.jobs.as_ref().and_then(|jobs| jobs.closed.clone()) {
+        if let Some(problem) = rollout.closed().cloned() {
             return Some(Wait::Plan { problem });
         }
         if let Some(wait) = gates::skew(&rollout.proof, self.at.snapshot) {

@@ -6,6 +6,7 @@ use refit_model::{
     node::Node,
     pod::Pod,
     step::{Order, Step},
+    surge::MachineOrder,
 };
 
 #[derive(Debug)]
@@ -56,6 +57,7 @@ pub enum Action {
         removal: Removal,
     },
     Job(JobOrder),
+    Machines(MachineOrder),
     Start {
         host: String,
         order: Order,

@@ -15,6 +15,7 @@ mod scheduler;
 mod situation;
 mod slot;
 mod source;
+pub mod surge;
 
 pub use decision::{Action, Decision, HookCall, JobOrder, Standing};
 pub use scheduler::decide;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use refit_model::{
     control::Control,
+    jobs::PLANS,
     ledger::{Failure, FailureKind, Ledger},
     progress::{NodeProgress, Progress, RolloutProgress, Wait},
     rollout::{Rollout, Target},
@@ -66,8 +67,8 @@ fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
     for rollout in at.rollouts {
         let mut waiting: Vec<_> =
             rollout.targets.iter().filter(|target| !is_done(rollout, target, at.snapshot, at.ledger)).collect();
-        // Plans have nothing to do with one another, and the rollouts of an upgrade do.
-        let failures = next.failures.iter().filter(|failure| rollout.jobs.is_none() || failure.rollout == rollout.name);
+        let failures =
+            next.failures.iter().filter(|failure| !rollout.stands_alone() || failure.rollout == rollout.name);
         let set_aside: BTreeSet<&str> = failures.filter_map(|failure| failure.host.as_deref()).collect();
         let undone = waiting.len();
         waiting.retain(|target| !at.ledger.skipped.contains(&target.host));
@@ -96,12 +97,10 @@ fn holds_slot(ledger: &Ledger, host: &str, rollout: &Rollout) -> bool {
     ledger.slots.get(host).is_some_and(|slot| slot.rollout == rollout.name)
 }
 
-/// A host that cannot be staged halts everything, since no node starts before all are staged.
+/// A host that cannot be staged halts all of an upgrade, since no node starts before all are staged.
 fn is_halted(rollout: &str, ledger: &Ledger) -> bool {
-    ledger
-        .failures
-        .iter()
-        .any(|failure| failure.kind == FailureKind::Staging || (failure.halts() && failure.rollout == rollout))
+    let halts_all = |failure: &Failure| failure.kind == FailureKind::Staging && ledger.goal != PLANS;
+    ledger.failures.iter().any(|failure| halts_all(failure) || (failure.halts() && failure.rollout == rollout))
 }
 
 struct Draft<'a> {
@@ -185,17 +184,22 @@ impl<'a> Draft<'a> {
         let brake = self.at.brake();
         for Backlog { rollout, undone, waiting, halted, behind, .. } in backlogs {
             let wait = match behind {
-                _ if waiting.is_empty() => None,
+                _ if waiting.is_empty() => {
+                    let with_more_to_do = rollout.terms.as_ref().filter(|terms| terms.left_out > 0);
+                    with_more_to_do.and_then(|terms| terms.closed.clone()).map(|problem| Wait::Plan { problem })
+                }
                 _ if *halted => Some(Wait::Halted),
                 Some(earlier) => Some(Wait::After { rollout: (*earlier).to_owned() }),
                 None if brake.is_some() => brake.clone(),
                 None if staging > 0 => Some(Wait::Staging { hosts: staging }),
+                None if memory.spares.is_some() => memory.spares.clone(),
                 None => admission.admit(rollout, waiting, &mut self.ledger, &mut self.actions),
             };
-            let total = rollout.targets.len();
+            let (done, left_out) = rollout.terms.as_ref().map_or((0, 0), |terms| (terms.done, terms.left_out));
+            let total = rollout.targets.len() + done + left_out;
             self.progress.rollouts.push(RolloutProgress {
                 name: rollout.name.clone(),
-                done: total - undone,
+                done: total - undone - left_out,
                 total,
                 waiting: wait,
             });
@@ -231,8 +235,12 @@ impl<'a> Draft<'a> {
             return Standing::Working;
         }
 
-        let gated = waits().any(|(_, wait)| matches!(wait, Wait::Gate { .. }));
-        let deadline = if gated { at.policy.deadlines.gate } else { at.policy.deadlines.start };
+        let own_deadline = waits().find_map(|(_, wait)| match wait {
+            Wait::Gate { .. } => Some(at.policy.deadlines.gate),
+            Wait::Spares { .. } => Some(at.policy.deadlines.spares),
+            _ => None,
+        });
+        let (gated, deadline) = (own_deadline.is_some(), own_deadline.unwrap_or(at.policy.deadlines.start));
         // Each kind of wait has its own time, or a long one for a gate would leave none for the next.
         memory.idle_since.take_if(|(_, was_gated)| *was_gated && !gated);
         let (since, was_gated) = memory.idle_since.get_or_insert((at.now, gated));

@@ -12,6 +12,7 @@ use refit_model::{
     policy::Policy,
     progress::Wait,
     rollout::{Rollout, Target},
+    step::Step,
 };
 
 #[derive(Clone, Copy)]
@@ -53,7 +54,7 @@ pub struct Memory {
     pub staged: BTreeMap<String, BTreeSet<String>>,
     /// The ledger's backups that are known to be in this engine's store, and when each one's age counts from.
     pub backups: BTreeMap<String, Timestamp>,
-    /// Why the last cordon, uncordon or order for a host failed.
+    /// Why the last cordon, uncordon or order for a host failed, or the last write to a set of machines.
     pub errors: BTreeMap<String, String>,
     /// When and why each pod's eviction was last refused, by UID.
     pub refused_evictions: BTreeMap<Shared, (Timestamp, String)>,
@@ -61,11 +62,14 @@ pub struct Memory {
     pub hooks: BTreeMap<String, (Slot, Result<(), String>)>,
     /// What the gates showed since the last decision. It is good for the next one only.
     pub gates: Option<Result<(), String>>,
+    /// What the spare machines lack as of this decision. No node starts meanwhile.
+    pub spares: Option<Wait>,
+    pub(crate) giving_back_since: Option<Timestamp>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,
     /// What each node's heartbeat was when its proof had settled.
     pub(crate) heartbeats: BTreeMap<String, String>,
-    /// Since when nothing has been in progress, and whether a gate is the reason.
+    /// Since when nothing has been in progress, and whether a gate or a spare machine is the reason.
     pub(crate) idle_since: Option<(Timestamp, bool)>,
 }
 
@@ -87,6 +91,10 @@ impl Memory {
         self.restart_proofs();
         self.watching_since = now;
         self.idle_since = None;
+    }
+
+    pub fn note_staged(&mut self, host: &str, steps: &[Step]) {
+        self.staged.entry(host.to_owned()).or_default().extend(steps.iter().map(|step| step.id.clone()));
     }
 
     pub(crate) fn is_staged(&self, target: &Target) -> bool {

@@ -11,7 +11,7 @@ use refit_model::{
     node::Node,
     progress::Wait,
     rollout::{Disruption, Rollout, Target},
-    step::Order,
+    step::{Op, Order},
 };
 
 use self::job::JobHolder;
@@ -131,6 +131,8 @@ impl Holder<'_> {
         if self.is_given_up() && (memory.errors.contains_key(host) || !is_running) {
             return self.put_back();
         }
+        // The config may be what ails the node's own member.
+        let undoes_a_config = rollout.terms.is_some() && matches!(target.step.ops.first(), Some(Op::Undo { .. }));
         let (gate, activity) = match entry {
             Some(entry) if entry.state == StepState::Committed => return Move::Change(self.enter(Phase::Proving)),
             Some(entry) if entry.attempt >= self.slot.attempt => {
@@ -143,6 +145,7 @@ impl Holder<'_> {
             }
             // The slot may be an old one that a crash left unused, so the gate is asked once more.
             Some(_) => (gates::rest_of_control_plane(host, snapshot, ledger), "starting again".to_owned()),
+            None if undoes_a_config => (gates::rest_of_control_plane(host, snapshot, ledger), "starting".to_owned()),
             None => (gates::control_plane(host, snapshot, ledger), "starting".to_owned()),
         };
         let order = Order {

@@ -8,6 +8,7 @@
 
 mod assemble;
 mod conditions;
+mod documents;
 mod kubernetes;
 mod manifest;
 mod metadata;
@@ -21,6 +22,7 @@ mod status;
 
 pub use assemble::assemble;
 pub use conditions::{Condition, Conditions};
+pub use documents::objects_in;
 pub use kubernetes::Part;
 pub use manifest::{Intent, Manifest};
 pub use metadata::Metadata;

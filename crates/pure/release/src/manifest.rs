@@ -1,7 +1,9 @@
 //! One object of a release.
 
-use refit_model::{dossier::ObjectId, history::RELEASE_ANNOTATION, text::decode};
+use refit_model::{dossier::ObjectId, history::RELEASE_ANNOTATION};
 use serde_json::Value;
+
+use crate::objects_in;
 
 const CREATE_ONLY: &str = "release.openshift.io/create-only";
 const DELETE: &str = "release.openshift.io/delete";
@@ -29,24 +31,7 @@ pub enum Intent {
 impl Manifest {
     /// Those that are for this cluster, in the file's order. No error quotes the file, which may hold Secrets.
     pub(crate) fn all_in(file: &str, bytes: &[u8]) -> Result<Vec<Self>, String> {
-        let text = decode(bytes);
-        if text.contains(char::REPLACEMENT_CHARACTER) {
-            return Err("it is not text; save it as UTF-8".to_owned());
-        }
-        // As kubectl reads `defaultMode: 0644`. A bundle of definitions is deep and has many nodes.
-        let options = serde_saphyr::options! {
-            with_snippet: false,
-            legacy_octal_numbers: true,
-            budget: serde_saphyr::budget! { max_depth: 100, max_nodes: 2_000_000, max_events: 5_000_000 },
-        };
-        let documents: Vec<Value> =
-            serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| error.to_string())?;
-        let objects = documents.into_iter().filter(|it| !it.is_null()).flat_map(|mut document| {
-            match document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) && document["items"].is_array() {
-                true => document["items"].as_array_mut().map(std::mem::take).unwrap_or_default(),
-                false => vec![document],
-            }
-        });
+        let objects = objects_in(bytes)?.into_iter();
         let read = |(index, object)| Self::of(file, object).map_err(|fault| format!("object {}: {fault}", index + 1));
         objects.enumerate().filter(|(_, object)| is_included(object)).map(read).collect()
     }
@@ -98,12 +83,18 @@ impl Manifest {
         ["refit.dev", "config.openshift.io"].iter().any(|group| self.is(group, "ClusterOperator"))
     }
 
+    /// A MachineConfig or a pool, likewise in either group.
+    pub fn is_of_machines(&self) -> bool {
+        matches!(self.group(), "refit.dev" | "machineconfiguration.openshift.io")
+            && matches!(&*self.id.kind, "MachineConfig" | "MachineConfigPool")
+    }
+
     pub fn is_job(&self) -> bool {
         self.is("batch", "Job")
     }
 
     pub fn is_secret(&self) -> bool {
-        self.is("", "Secret")
+        self.is("", "Secret") || self.is_of_machines() && &*self.id.kind == "MachineConfig"
     }
 
     pub fn is_definition(&self) -> bool {

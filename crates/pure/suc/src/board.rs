@@ -136,7 +136,8 @@ impl Board {
     pub fn rollouts(&self, scene: Scene<'_>) -> Vec<Rollout> {
         let mut rollouts: Vec<_> = self.entries.values().filter_map(|entry| self.rollout(entry, scene)).collect();
         let names = BTreeSet::from_iter(scene.ledger.slots.values().map(|slot| &slot.rollout));
-        for name in names {
+        // The others are a pool's.
+        for name in names.into_iter().filter(|name| rollout_of(name).is_some()) {
             if rollouts.iter().all(|rollout| rollout.name != *name) {
                 // The Job's own count is not known any more.
                 let jobs = Jobs { is_withdrawn: true, reboots: Some(2), ..Jobs::default() };
@@ -233,6 +234,7 @@ impl Board {
             backup: None,
             proof: Proof::default(),
             jobs: Some(jobs),
+            terms: None,
         }
     }
 

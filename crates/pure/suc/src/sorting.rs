@@ -24,7 +24,8 @@ enum Fate {
 pub fn sort_out<'a>(board: &'a Board, snapshot: &Snapshot, ledger: &mut Ledger, now: jiff::Timestamp) -> Vec<&'a Job> {
     let editions = std::mem::take(&mut ledger.editions);
     ledger.failures.retain(|failure| {
-        let Some(entry) = rollout_of(&failure.rollout).and_then(|plan| board.entries.get(plan)) else { return false };
+        let Some(plan) = rollout_of(&failure.rollout) else { return true };
+        let Some(entry) = board.entries.get(plan) else { return false };
         // A Secret or a channel that is away for a moment is no request for another try.
         if entry.latest.is_none() {
             return true;

@@ -6,6 +6,7 @@
 //!       ├─ browse    whole objects and logs, for a diagnosis            │
 //!       ├─ raw       whole objects to write, and wakeups at changes     │
 //!       ├─ managed   a release's objects, of any kind                   │
+//!       ├─ machines  Machines and their sets, here or elsewhere         │
 //!       ├─ access    privileged pods, as a way to the hosts             │
 //!       ├─ reports   each API server's version and metrics              │
 //!       ├─ stored    Lease, Ledger, ClusterVersion                      ├─► api ─► routes ─► session
@@ -21,6 +22,7 @@ mod discovery;
 mod disrupt;
 mod failure;
 mod kubeconfig;
+mod machines;
 mod managed;
 mod no_way_in;
 mod objects;
@@ -33,11 +35,18 @@ mod session;
 mod stored;
 mod wakeups;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use refit_engine::world::{Cluster, ReadError, Write};
 use refit_model::{
-    Snapshot, backup::ClusterIdentity, gate::Objects, jobs::Removal, node::Node, pod::Pod, snapshot::ApiServer,
+    Snapshot,
+    backup::ClusterIdentity,
+    gate::Objects,
+    jobs::Removal,
+    node::Node,
+    pod::Pod,
+    snapshot::ApiServer,
+    surge::{MachineOrder, MachineSet, SetName},
 };
 use refit_remote::WayIn;
 
@@ -53,7 +62,7 @@ pub use kubeconfig::{ConnectError, Options};
 pub use managed::Rejection;
 pub use objects::Listing;
 pub use reports::{ServerReport, ServerReports};
-pub use stored::{CLUSTER_VERSION, DEFINITIONS, Group};
+pub use stored::{CLUSTER_VERSION, DEFINITIONS, Group, define};
 
 /// Which cluster the kubeconfig names. Runs no credential plugin, and asks the cluster nothing.
 pub fn identify(options: Options) -> Result<ClusterIdentity, ConnectError> {
@@ -67,6 +76,7 @@ pub struct Kube {
     observer: Observer,
     discovery: Discovery,
     direct: Direct,
+    management: Option<Box<machines::Management>>,
 }
 
 impl Kube {
@@ -81,6 +91,7 @@ impl Kube {
             observer: Observer::default(),
             discovery: Discovery::default(),
             direct: Direct::new(config, way_in),
+            management: None,
         })
     }
 
@@ -152,5 +163,13 @@ impl Cluster for Kube {
 
     async fn evict(&self, pod: &Pod) -> Write {
         self.remove(pod, Removal::default()).await
+    }
+
+    async fn machine_sets(&self, snapshot: &Snapshot, also: &BTreeSet<SetName>) -> Result<Vec<MachineSet>, ReadError> {
+        self.read_machine_sets(snapshot, also).await
+    }
+
+    async fn order_machines(&self, order: &MachineOrder) -> Write {
+        self.write_machines(order).await
     }
 }

@@ -32,6 +32,11 @@ impl Kube {
         listed.map(|()| objects).map_err(|failure| failure.of_read(doing("listing", collection, "").trim_end()))
     }
 
+    /// Whether that CustomResourceDefinition exists, and is not being deleted.
+    pub async fn is_defined(&self, name: &str) -> Result<bool, ReadError> {
+        Ok(self.get(crate::DEFINITIONS, name).await?.is_some_and(|it| it["metadata"]["deletionTimestamp"].is_null()))
+    }
+
     pub async fn create(&self, collection: &str, object: &Value) -> Write {
         let created = self.api.create(collection, object).await.map(drop);
         written(created, &doing("creating", collection, name_of(object)))

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{api::Api, failure::Failure};
 pub use cluster_version::NAME as CLUSTER_VERSION;
-pub use definition::{DEFINITIONS, Group, group, install};
+pub use definition::{DEFINITIONS, Group, define, group, install};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 

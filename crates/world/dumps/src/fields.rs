@@ -24,7 +24,8 @@ static FOR_WHY: LazyLock<Json> = LazyLock::new(|| {
                 "ownerReferences": whole("apiVersion kind name controller"),
                 "annotations": whole(
                     "refit.dev/claim refit.dev/release kubernetes.io/config.mirror kubeadm.alpha.kubernetes.io/cri-socket
-                    k3s.io/node-args rke2.io/node-args
+                    k3s.io/node-args rke2.io/node-args machine.openshift.io/machine cluster.x-k8s.io/machine
+                    cluster.x-k8s.io/cluster-namespace cluster.x-k8s.io/owner-kind cluster.x-k8s.io/owner-name
                     machineconfiguration.openshift.io/state machineconfiguration.openshift.io/reason
                     machineconfiguration.openshift.io/desiredConfig"
                 ),

@@ -52,6 +52,7 @@ const OF_WHY: &[Kind] = &[
     kind("ClusterVersion", "/apis/config.openshift.io/v1/clusterversions"),
     kind("ClusterOperator", "/apis/refit.dev/v1/clusteroperators"),
     kind("ClusterOperator", "/apis/config.openshift.io/v1/clusteroperators"),
+    kind("MachineConfigPool", "/apis/refit.dev/v1/machineconfigpools"),
     kind("MachineConfigPool", "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"),
     kind("Plan", "/apis/upgrade.cattle.io/v1/plans"),
     one("ConfigMap", "/api/v1/namespaces/kube-system/configmaps", "kubeadm-config"),

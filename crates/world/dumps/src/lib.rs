@@ -34,3 +34,4 @@ pub use gather::write_gather;
 pub use kinds::{Kind, live_kinds};
 pub use purpose::Purpose;
 pub use reader::Reader;
+pub use scrub::scrub;

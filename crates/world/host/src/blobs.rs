@@ -23,7 +23,11 @@ impl<D: Disk, S: System> Host<D, S> {
     }
 
     pub(crate) fn blob(&self, digest: Digest) -> PathBuf {
-        self.state_dir.join("blobs").join(digest.to_string())
+        self.blob_folder().join(digest.to_string())
+    }
+
+    pub(crate) fn blob_folder(&self) -> PathBuf {
+        self.state_dir.join("blobs")
     }
 
     pub(crate) fn missing_blobs(&self, mut blobs: Vec<Digest>) -> Vec<Digest> {

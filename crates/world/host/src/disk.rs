@@ -6,6 +6,7 @@ use std::{
 };
 
 use refit_model::{Digest, rehearsal::Obstruction};
+use serde::{Deserialize, Serialize};
 
 /// Nothing outlasts a loss of power until it is synced: a file's content and attributes by syncing the file, and a
 /// name that was added, changed or removed by syncing its folder.
@@ -24,6 +25,9 @@ pub trait Disk {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 
+    /// `None` for anything but a symbolic link.
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>>;
+
     /// The paths of what is directly in a folder.
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>>;
 
@@ -40,6 +44,9 @@ pub trait Disk {
     /// Creates one folder unless it exists, and leaves it open to its owner alone.
     fn create_folder(&self, path: &Path) -> io::Result<()>;
 
+    /// The same, and open for all to read.
+    fn create_open_folder(&self, path: &Path) -> io::Result<()>;
+
     /// Creates a file that does not exist yet, open to its owner alone.
     fn create(&self, path: &Path, content: &mut dyn io::Read) -> io::Result<()>;
 
@@ -49,12 +56,19 @@ pub trait Disk {
     /// Gives a file a second name, which must not exist yet. Fails across file systems.
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
 
+    /// Creates a symbolic link, at a path that does not exist yet.
+    fn symlink(&self, target: &Path, path: &Path) -> io::Result<()>;
+
+    /// Of a file, and never through a symbolic link.
     fn set_attributes(&self, path: &Path, attributes: &Attributes) -> io::Result<()>;
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
     /// Removes a file, or a folder with all in it. Succeeds if nothing is there.
     fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// Succeeds if the folder holds something, and leaves it.
+    fn remove_if_empty(&self, folder: &Path) -> io::Result<()>;
 
     fn sync(&self, path: &Path) -> io::Result<()>;
 }
@@ -66,7 +80,7 @@ pub enum Kind {
     Other,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attributes {
     pub owner: u32,
     pub group: u32,

@@ -88,6 +88,13 @@ pub fn share(disk: &impl Disk, from: &Path, to: &Path) -> Result<(), Error> {
     remove(disk, &draft)
 }
 
+pub fn symlink(disk: &impl Disk, target: &Path, path: &Path) -> Result<(), Error> {
+    let draft = draft_of(path);
+    disk.remove(&draft).and_then(|()| disk.symlink(target, &draft)).during("write", &draft)?;
+    disk.rename(&draft, path).during("replace", path)?;
+    sync_name(disk, path)
+}
+
 /// Done already if only `to` exists.
 pub fn rename_once(disk: &impl Disk, from: &Path, to: &Path, may_be_absent: bool) -> Result<(), Error> {
     match (exists(disk, from)?, exists(disk, to)?) {

@@ -42,7 +42,11 @@ mod platform {
 
     /// Brings the active step, if there is one, to its outcome.
     pub fn resume() -> Result<(), Error> {
-        host_at(STATE_DIR.into()).resume()
+        let host = host_at(STATE_DIR.into());
+        if host.journal()?.active().is_some() {
+            host.system.await_network_and_runtime();
+        }
+        host.resume()
     }
 
     fn this_host() -> Host<LinuxDisk, LinuxSystem> {

@@ -5,7 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use refit_model::{Digest, rehearsal::Obstruction, text::size};
+use refit_model::{
+    Digest,
+    machine::{CORE_USER, FORCE_FILE},
+    rehearsal::Obstruction,
+    text::size,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -57,7 +62,7 @@ pub enum Error {
     Program { program: String, failure: String },
     #[error("{unit} did not stay up after {event}: {reason}")]
     UnitDown { unit: String, event: &'static str, reason: String },
-    #[error("a step must make one snapshot and then reboot once, or do neither")]
+    #[error("a step may make one snapshot, and must then reboot once")]
     UnpairedSnapshot,
     #[error("the next boot would start the snapshot {0}; reboot into it or remove it, and try again")]
     Pending(String),
@@ -67,6 +72,41 @@ pub enum Error {
     SnapshotLacks { snapshot: String, wanted: String },
     #[error("the host has not shut down within {0} s; see `systemctl list-jobs` and `systemd-inhibit --list`")]
     NoShutdown(u64),
+    #[error("the host has booted, and not as it was told to: {0}; see its boot loader")]
+    BootMismatch(String),
+    #[error("this host has {0}, which is not what the plan has assumed; plan again from an audit of it")]
+    OtherConfiguration(String),
+    #[error("{0}; put it back, or have it repaired by creating {FORCE_FILE}")]
+    Drifted(String),
+    #[error("a configuration needs systemd, which this host has not booted with; keep its node out of the pool")]
+    NoSystemd,
+    #[error("this host has no user {CORE_USER} for SSH keys or a password; add that user, or leave them out")]
+    NoCoreUser,
+    #[error("the password hash of {CORE_USER} holds a colon, a space or the like; make one with `openssl passwd -6`")]
+    NoPasswordHash,
+    #[error("sshd would not read {}; add it to AuthorizedKeysFile, and allow PubkeyAuthentication", .0.display())]
+    KeysUnread(PathBuf),
+    #[error("kernel arguments need grubby or rpm-ostree, and neither manages this host's boot; leave them out")]
+    NoArgumentTool,
+    #[error("an OS image needs bootc or rpm-ostree, and neither has booted this host; leave it out")]
+    NoImageTool,
+    #[error("the configuration needs {0}, which this host lacks; install it")]
+    NoTool(&'static str),
+    #[error("cannot write {}: this host has no {what} {name}; add it, or give a number", path.display())]
+    UnknownOwner { path: PathBuf, what: &'static str, name: String },
+    #[error("cannot write {}: {by} is in the way; move it, or choose another path", path.display())]
+    Occupied { path: PathBuf, by: String },
+    #[error("{0} is refit's own, which it needs in order to undo a step; leave it out")]
+    RefitsOwn(String),
+    #[error("there is no unit {0} on this host or in its configuration, or it is masked; check its name")]
+    NoUnit(String),
+    #[error("cannot reload {unit}: {why}; have it restarted instead")]
+    CannotReload { unit: String, why: &'static str },
+    #[error("{unit} failed: {reason}")]
+    UnitFailed { unit: String, reason: String },
+    /// Any other reason why a host cannot take a configuration.
+    #[error("{0}")]
+    Unfit(String),
     #[error("gave up after {seconds} s: {reason}")]
     Unmet { seconds: u64, reason: String },
     #[error("{0}")]

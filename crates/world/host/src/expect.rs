@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path, task::Poll, time::Duration};
 
 use refit_model::{
     journal::Entry,
+    machine::Refresh,
     step::{Op, Witness},
     text::{chain, printable},
 };
@@ -56,7 +57,10 @@ pub fn judge(
 fn complaint(system: &impl System, entry: &Entry, waited: Duration) -> Option<String> {
     let (index, unit) =
         entry.step.ops.iter().enumerate().take(entry.applied).rev().find_map(|(index, op)| match op {
-            Op::RestartUnit { unit, .. } | Op::Reboot { unit, .. } => Some((index, unit)),
+            Op::RestartUnit { unit, .. }
+            | Op::Reboot { unit, .. }
+            | Op::RebootIfRequired { unit, .. }
+            | Op::Refresh { what: Refresh::Restart(unit) } => Some((index, unit)),
             _ => None,
         })?;
     let earlier = entry.timings.iter().skip(index).map(|timing| Duration::from_millis(timing.millis));

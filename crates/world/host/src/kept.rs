@@ -98,6 +98,17 @@ impl<D: Disk> Kept<'_, D> {
         durable::create_folder(self.disk, &self.packages()).map(|()| self.packages())
     }
 
+    /// A folder for whatever else it has to remember. It need not exist.
+    pub fn notes(&self) -> PathBuf {
+        self.folder.join(format!("{}-notes", self.operation))
+    }
+
+    /// The same, created.
+    pub fn prepare_notes(&self) -> Result<PathBuf, Error> {
+        self.prepare()?;
+        durable::create_folder(self.disk, &self.notes()).map(|()| self.notes())
+    }
+
     fn prepare(&self) -> Result<(), Error> {
         durable::create_folder(self.disk, durable::folder_of(&self.folder))?;
         durable::create_folder(self.disk, &self.folder)

@@ -1,5 +1,5 @@
-//! The part of refit that runs on a node. It knows files, packages, snapshots, programs, units and images, and no
-//! distribution.
+//! The part of refit that runs on a node. It knows files, packages, snapshots, programs, units, images and
+//! configurations, and no distribution.
 //!
 //! ```text
 //! receive ──► blobs/<digest> ─────┐
@@ -10,6 +10,7 @@
 //! very code, on a disk that loses what was not synced.
 
 mod blobs;
+mod configure;
 mod disk;
 mod durable;
 mod edit;
@@ -23,11 +24,15 @@ mod journal;
 mod kept;
 #[cfg(target_os = "linux")]
 pub mod linux;
+mod next_boot;
 mod obstacles;
 mod operation;
 mod order;
+mod os;
 mod packages;
 mod place;
+mod reboot;
+mod refresh;
 mod rehearse;
 mod repository;
 mod restart;
@@ -52,6 +57,8 @@ use refit_model::{
 pub use disk::{Attributes, Disk, Kind};
 pub use enter::enter;
 pub use error::Error;
+pub use next_boot::NextBoot;
+pub use os::{Account, Deployments, Keys, LoadedUnit, Loader, Os, UnitCommand, UnitFile};
 pub use packages::{Packages, Wanted};
 pub use repository::Repository;
 pub use runner::{Advance, Runner};
@@ -73,6 +80,7 @@ impl<D: Disk, S: System> Host<D, S> {
             Request::Start(order) => self.start(order),
             Request::Try(trial) => self.try_out(&trial).map(Reply::Tried),
             Request::Rehearse(rehearsal) => Ok(Reply::Rehearsed(self.rehearse(&rehearsal))),
+            Request::Audit => self.audit().map(Reply::Audited),
             Request::Tidy { blobs, steps } => self.tidy(&blobs, &steps).map(|()| Reply::Done),
         });
         reply.unwrap_or_else(|error| Reply::Failed { error: chain(&error) })

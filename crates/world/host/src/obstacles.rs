@@ -12,7 +12,13 @@ use refit_model::{
     step::{Op, Undo},
 };
 
-use crate::{Disk, Error, Host, Kind, Packages, System, durable, edit, error::During, scratch};
+use crate::{
+    Disk, Error, Host, Kind, Packages, System,
+    configure::{Configure, Write},
+    durable, edit,
+    error::During,
+    scratch,
+};
 
 /// Hidden, so that the kubelet does not take it for a manifest.
 const TRIAL: &str = ".refit-trial";
@@ -21,6 +27,8 @@ const LINKED: &str = ".refit-trial-link";
 /// Follows operations in their order, since each finds what the earlier ones have left.
 struct Walk<'a, D, S> {
     host: &'a Host<D, S>,
+    state_dir: &'a Path,
+    /// That, or the nearest folder above it that exists.
     home: &'a Path,
     blob_bytes: &'a BTreeMap<Digest, u64>,
     sizes: BTreeMap<&'a Path, u64>,
@@ -32,16 +40,19 @@ struct Walk<'a, D, S> {
 }
 
 impl<D: Disk, S: System> Host<D, S> {
-    /// `home` is on the file system of the blobs and the kept files, where `unsent_bytes` are yet to arrive.
+    /// `state_dir` is for the blobs and the kept files, where `unsent_bytes` are yet to arrive.
     pub(crate) fn obstacles(
         &self,
         ops: &[&Op],
-        home: &Path,
+        state_dir: &Path,
         blob_bytes: &BTreeMap<Digest, u64>,
         unsent_bytes: u64,
     ) -> Vec<Error> {
+        let home = state_dir.ancestors().find(|it| matches!(durable::exists(&self.disk, it), Ok(true)));
+        let home = home.unwrap_or(state_dir);
         let mut walk = Walk {
             host: self,
+            state_dir,
             home,
             blob_bytes,
             sizes: BTreeMap::new(),
@@ -52,7 +63,9 @@ impl<D: Disk, S: System> Host<D, S> {
             found: Vec::new(),
         };
         walk.attempt(|walk| walk.writable(home));
-        ops.iter().for_each(|op| walk.attempt(|walk| walk.follow(op)));
+        for (index, op) in ops.iter().enumerate() {
+            walk.attempt(|walk| walk.follow(op, &ops[..index]));
+        }
         walk.attempt(|walk| walk.room(home, walk.kept_bytes));
         walk.found
     }
@@ -68,7 +81,7 @@ impl<'a, D: Disk, S: System> Walk<'a, D, S> {
         self.found.extend(outcome.err());
     }
 
-    fn follow(&mut self, op: &'a Op) -> Result<(), Error> {
+    fn follow(&mut self, op: &'a Op, earlier: &[&Op]) -> Result<(), Error> {
         let (host, disk) = (self.host, &self.host.disk);
         let bytes_of = |blob| self.blob_bytes.get(blob).copied().unwrap_or_default();
         match op {
@@ -101,6 +114,14 @@ impl<'a, D: Disk, S: System> Walk<'a, D, S> {
                 let needed = *placed;
                 self.room(folder, needed)
             }
+            Op::Configure { to, from, repairs } => {
+                let mut written = BTreeMap::new();
+                for write in host.vet_configuration(Configure { to, from: *from, repairs: *repairs }, self.state_dir)? {
+                    self.attempt(|walk| walk.configured(write?, &mut written));
+                }
+                Ok(())
+            }
+            Op::Refresh { what } => host.vet_refresh(what, earlier),
             Op::RemoveFile { path } => self.set_aside(Path::new(path)),
             Op::InstallPackages { names, .. } => {
                 for file in host.system.packages().files(names)? {
@@ -142,13 +163,37 @@ impl<'a, D: Disk, S: System> Walk<'a, D, S> {
             | Op::EndProgram { .. }
             | Op::RunUnitOnce { .. }
             | Op::InstallInSnapshot { .. }
+            | Op::RebootIfRequired { .. }
             | Op::Reboot { .. }
             | Op::PointOfNoReturn
+            | Op::Linger { .. }
             | Op::ImportImage { .. }
             | Op::PullImages { .. }
             | Op::RestartUnit { .. }
             | Op::Expect { .. } => Ok(()),
         }
+    }
+
+    /// Errors name the configuration's own path. Which folders above it exist differs from host to host.
+    fn configured(&mut self, write: Write, written: &mut BTreeMap<PathBuf, u64>) -> Result<(), Error> {
+        let (disk, Write { path, folder, is_file_now, new }) = (&self.host.disk, write);
+        let in_its_name = |error| match error {
+            Error::Obstructed { obstruction, .. } => Error::Obstructed { path: path.clone(), obstruction },
+            Error::Unwritable { source, .. } => Error::Unwritable { folder: durable::folder_of(&path).into(), source },
+            other => other,
+        };
+        if is_file_now {
+            self.unobstructed(&path)?;
+            self.kept_bytes += self.host.size_of(&path)?;
+        }
+        self.unobstructed(&folder).map_err(in_its_name)?;
+        let label =
+            |trial: &Path| new.as_ref().map_or(Ok(()), |(_, attributes)| disk.set_attributes(trial, attributes));
+        let labelled = self.with_trial_file(&folder, label).map_err(in_its_name)?;
+        labelled.map_err(|source| Error::Unlabelled { path: path.clone(), source })?;
+        let needed = written.entry(folder.clone()).or_default();
+        *needed += new.and_then(|(content, _)| self.blob_bytes.get(&content).copied()).unwrap_or_default();
+        self.room(&folder, *needed)
     }
 
     /// A file or a folder that another program will write.

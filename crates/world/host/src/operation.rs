@@ -5,12 +5,13 @@ use std::{collections::BTreeMap, path::Path, task::Poll, time::Duration};
 use refit_model::{
     Digest,
     journal::Entry,
-    step::{Op, Undo},
+    machine::Refresh,
+    step::{BOOT_ID, Op, Undo},
 };
 
 use crate::{
-    Disk, Error, Host, System, Wanted, durable, edit, error::During, expect, restart::Restart, scratch::Scratch,
-    wait::Wait,
+    Disk, Error, Host, System, Wanted, configure::Configure, durable, edit, error::During, expect, reboot::Reboot,
+    restart::Restart, scratch::Scratch, wait::Wait,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -56,6 +57,9 @@ pub enum Reversal {
     RestartUnit { unit: String, within_seconds: u64 },
     RemoveFolder(String),
     LeaveSnapshot,
+    Unconfigure { operation: usize },
+    Refresh { operation: usize, what: Refresh },
+    Reboot { operation: usize, unit: String, within_seconds: u64 },
 }
 
 pub fn is_point_of_no_return(op: &Op) -> bool {
@@ -90,9 +94,16 @@ pub fn reversals(entry: &Entry) -> Vec<Reversal> {
             }
             Op::RestoreEtcd { folder, .. } => files.push(Reversal::RemoveFolder(folder.clone())),
             Op::InstallInSnapshot { .. } => units.push(Reversal::LeaveSnapshot),
+            Op::Configure { .. } => files.push(Reversal::Unconfigure { operation }),
+            Op::Refresh { what } => units.push(Reversal::Refresh { operation, what: what.clone() }),
+            Op::Reboot { .. } if makes_snapshot(entry) => {}
+            Op::Reboot { unit, within_seconds } => {
+                units.push(Reversal::Reboot { operation, unit: unit.clone(), within_seconds: *within_seconds })
+            }
             Op::Run { undo: Undo::Impossible, .. }
             | Op::PointOfNoReturn
-            | Op::Reboot { .. }
+            | Op::RebootIfRequired { .. }
+            | Op::Linger { .. }
             | Op::Expect { .. }
             | Op::ImportImage { .. }
             | Op::PullImages { .. }
@@ -107,6 +118,10 @@ pub fn reversals(entry: &Entry) -> Vec<Reversal> {
     files.into_iter().rev().chain(units).collect()
 }
 
+fn makes_snapshot(entry: &Entry) -> bool {
+    entry.step.ops.iter().any(|op| matches!(op, Op::InstallInSnapshot { .. }))
+}
+
 impl<D: Disk, S: System> Host<D, S> {
     /// One move of applying `op`, the entry's next operation.
     pub(crate) fn apply(
@@ -116,14 +131,31 @@ impl<D: Disk, S: System> Host<D, S> {
         attempt: &mut Attempt,
         time_left: Duration,
     ) -> Result<Poll<()>, Error> {
+        self.require_few_boots(entry)?;
         let kept = self.kept(&entry.step.id, entry.applied);
         match op {
             Op::ImportImage { .. } | Op::PullImages { .. } | Op::PointOfNoReturn => {}
+            Op::Configure { to, from, repairs } => {
+                self.configure(&kept, Configure { to, from: *from, repairs: *repairs }, time_left)?
+            }
+            Op::Refresh { what } => {
+                let has_configured =
+                    entry.step.ops.iter().take(entry.applied).any(|op| matches!(op, Op::Configure { .. }));
+                return attempt.wait(&self.system, || self.refresh(&kept, what, has_configured, time_left));
+            }
             Op::PlaceFile { path, content } => self.place_file(&kept, path, *content)?,
             Op::RemoveFile { path } => self.remove_file(&kept, path)?,
             Op::InstallInSnapshot { .. } => self.switch(entry)?.prepare(time_left)?,
-            Op::Reboot { .. } => {
+            Op::Reboot { .. } if makes_snapshot(entry) => {
                 return attempt.wait(&self.system, || self.switch(entry)?.go_forth(time_left).map(Some));
+            }
+            Op::Reboot { unit, within_seconds } => {
+                let reboot = self.reboot(entry, entry.applied, unit, *within_seconds);
+                return attempt.wait(&self.system, || reboot.go_forth(time_left).map(Some));
+            }
+            Op::RebootIfRequired { unit, within_seconds } => {
+                let reboot = self.reboot(entry, entry.applied, unit, *within_seconds);
+                return attempt.wait(&self.system, || reboot.if_required());
             }
             Op::ReplaceFile { path, content } => {
                 self.size_of(Path::new(path))?;
@@ -138,7 +170,13 @@ impl<D: Disk, S: System> Host<D, S> {
             Op::InstallPackages { names, version } => {
                 self.install_packages(Wanted { names, version }, &kept, time_left)?
             }
+            Op::Linger { seconds } if self.system.now().saturating_sub(attempt.began).as_secs() >= *seconds => {}
+            Op::Linger { .. } => {
+                self.system.pause(RETRY_PAUSE);
+                return Ok(Poll::Pending);
+            }
             Op::Expect { witness, text, within_seconds, .. } => {
+                let text = if text.contains(BOOT_ID) { &text.replace(BOOT_ID, &self.system.boot_id()?) } else { text };
                 let objection = self.objection(witness, text);
                 return expect::judge(&self.system, entry, objection, attempt.began, *within_seconds);
             }
@@ -186,6 +224,13 @@ impl<D: Disk, S: System> Host<D, S> {
         match reversal {
             Reversal::RemoveFolder(folder) => durable::remove(&self.disk, Path::new(folder)).map(Poll::Ready),
             Reversal::LeaveSnapshot => attempt.wait(&self.system, || self.switch(entry)?.go_back()),
+            Reversal::Unconfigure { operation } => self.unconfigure(&self.kept(step, *operation)).map(Poll::Ready),
+            Reversal::Refresh { operation, what } => {
+                attempt.wait(&self.system, || self.refresh_again(&self.kept(step, *operation), what))
+            }
+            Reversal::Reboot { operation, unit, within_seconds } => {
+                attempt.wait(&self.system, || self.reboot(entry, *operation, unit, *within_seconds).go_back())
+            }
             Reversal::RestoreFile { operation, path } => self.kept(step, *operation).restore(path).map(Poll::Ready),
             Reversal::PutBackFile { operation, path } => self.kept(step, *operation).put_back(path).map(Poll::Ready),
             Reversal::RestorePackages { operation } => {
@@ -193,6 +238,16 @@ impl<D: Disk, S: System> Host<D, S> {
             }
             Reversal::RestartUnit { unit, within_seconds } => attempt.restart(&self.system, unit, *within_seconds),
         }
+    }
+
+    fn reboot<'a>(
+        &'a self,
+        entry: &'a Entry,
+        operation: usize,
+        unit: &'a str,
+        within_seconds: u64,
+    ) -> Reboot<'a, D, S> {
+        Reboot { host: self, entry, operation, unit, within_seconds }
     }
 
     fn run(&self, argv: &[String], files: &BTreeMap<String, String>, timeout: Duration) -> Result<(), Error> {

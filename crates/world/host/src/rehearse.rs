@@ -8,20 +8,20 @@ use refit_model::{
     text::chain,
 };
 
-use crate::{Disk, Error, Host, System, durable, stage};
+use crate::{Disk, Error, Host, System, stage};
 
 impl<D: Disk, S: System> Host<D, S> {
     pub(crate) fn rehearse(&self, rehearsal: &Rehearsal) -> Rehearsed {
         let Rehearsal { steps, state_dir, blobs, trial, .. } = rehearsal;
         let ops: Vec<&Op> = steps.iter().flat_map(|step| &step.ops).collect();
         let state_dir = Path::new(state_dir);
-        let home = state_dir.ancestors().find(|it| matches!(durable::exists(&self.disk, it), Ok(true)));
         let sized = steps.iter().flat_map(Step::blobs).filter_map(|it| Some((it, blobs.get(&it)?.bytes)));
         let blob_bytes: BTreeMap<_, _> = sized.collect();
-        let on_files = self.obstacles(&ops, home.unwrap_or(state_dir), &blob_bytes, blob_bytes.values().sum());
+        let on_files = self.obstacles(&ops, state_dir, &blob_bytes, blob_bytes.values().sum());
 
         let obstacles = on_files.iter().map(|error| obstacle(error, ObstacleKind::Other)).collect();
         let mut found = Rehearsed { obstacles, ..Rehearsed::default() };
+        self.try_os_images(&ops, rehearsal, &mut found);
         if !self.try_packages(&ops, rehearsal, &mut found) {
             found.untried = Some("the program that lists the images may be in one of the packages".to_owned());
         } else if let Err(error) = self.try_images(&ops, rehearsal, &mut found) {
@@ -29,6 +29,20 @@ impl<D: Disk, S: System> Host<D, S> {
             found.untried = Some(chain(&error));
         }
         Rehearsed { trial: trial.as_ref().map(|trial| self.try_out(trial).map_err(|error| chain(&error))), ..found }
+    }
+
+    /// A host that can boot no image has said so among the obstacles.
+    fn try_os_images(&self, ops: &[&Op], rehearsal: &Rehearsal, found: &mut Rehearsed) {
+        let state_dir = Path::new(&rehearsal.state_dir);
+        for op in ops.iter().filter(|op| matches!(self.image_to_download(op, state_dir), Ok(Some(_)))) {
+            // It would take the place of a pending deployment, which is one of them.
+            if rehearsal.keeps_downloads && found.obstacles.is_empty() {
+                let failure = self.download_image(op, state_dir).err();
+                found.obstacles.extend(failure.map(|error| obstacle(&error, ObstacleKind::Image)));
+            } else {
+                found.untried = Some("an OS image stays on the host, so only staging gets it".to_owned());
+            }
+        }
     }
 
     /// Returns whether all that were tried can be had.

@@ -30,8 +30,13 @@ impl Restart {
 
     /// For a unit that this boot starts by itself.
     pub fn by_boot(system: &impl System, unit: &str, within: Duration) -> Self {
+        Self::after("the reboot", system, unit, within)
+    }
+
+    /// For a unit that is up, or on its way.
+    pub fn after(event: &'static str, system: &impl System, unit: &str, within: Duration) -> Self {
         let (unit, began, invocation) = (unit.to_owned(), system.now(), String::new());
-        Self { unit, event: "the reboot", began, within, invocation, starts: 0, running_since: None }
+        Self { unit, event, began, within, invocation, starts: 0, running_since: None }
     }
 
     /// Takes one look, and pauses if another is needed.

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use refit_model::step::{Crictl, Images, NewProgram, Op, Step};
+use refit_model::{
+    journal::StepState,
+    step::{Crictl, Images, NewProgram, Op, Step},
+};
 
 use crate::{
     Disk, Error, Host, Packages, Snapshots, System, Wanted, error::During, scratch::Scratch, switch::SwitchOps,
@@ -18,7 +21,12 @@ impl<D: Disk, S: System> Host<D, S> {
         let blob_bytes = sized.collect::<Result<_, Error>>()?;
         // An applied operation's file may since have been changed by the next.
         let applied = |step: &Step| journal.steps.get(&step.id).map_or(0, |entry| entry.applied);
-        let ahead: Vec<&Op> = steps.iter().flat_map(|step| step.ops.iter().skip(applied(step))).collect();
+        // Half a configuration would pass for drift, and its deployment for someone else's.
+        let has_begun = |step: &Step| journal.steps.get(&step.id).is_some_and(|it| it.state != StepState::Reverted);
+        let is_vetted =
+            |step: &Step, op: &Op| has_begun(step) && matches!(op, Op::Configure { .. } | Op::Refresh { .. });
+        let ahead = steps.iter().flat_map(|step| step.ops.iter().skip(applied(step)).filter(|op| !is_vetted(step, op)));
+        let ahead: Vec<&Op> = ahead.collect();
         let lock = self.state_dir.join("stage.lock");
         let _lock = self.disk.lock(&lock).during("lock", &lock)?;
         self.obstacles(&ahead, &self.state_dir, &blob_bytes, 0).into_iter().try_for_each(Err)?;
@@ -27,6 +35,7 @@ impl<D: Disk, S: System> Host<D, S> {
         // A step that is under way may have a snapshot pending, which a download would take for the host's state.
         let mut waiting = steps.iter().filter(|step| journal.active().is_none_or(|active| active.step.id != step.id));
         waiting.try_for_each(|step| self.download_for_snapshot(step, !journal.steps.contains_key(&step.id)))?;
+        ahead.iter().try_for_each(|op| self.download_image(op, &self.state_dir))?;
         for archive in archives(&ops) {
             self.system.import_images(&self.blob(archive))?;
         }

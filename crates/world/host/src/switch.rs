@@ -54,11 +54,11 @@ struct Made {
 }
 
 impl<'a> SwitchOps<'a> {
-    /// `None` for a step that has neither.
+    /// `None` for a step that makes no snapshot.
     pub fn of(step: &'a Step) -> Result<Option<Self>, Error> {
         let is_part = |(_, op): &(usize, &Op)| matches!(op, Op::InstallInSnapshot { .. } | Op::Reboot { .. });
         match step.ops.iter().enumerate().filter(is_part).collect::<Vec<_>>()[..] {
-            [] => Ok(None),
+            [] | [(_, Op::Reboot { .. })] => Ok(None),
             [(index, Op::InstallInSnapshot { names, version }), (_, Op::Reboot { unit, within_seconds })] => {
                 let within = Duration::from_secs(*within_seconds);
                 Ok(Some(Self { index, wanted: Wanted { names, version }, unit, within }))

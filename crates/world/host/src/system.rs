@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use refit_model::step::Crictl;
 
-use crate::{Error, Packages, Snapshots};
+use crate::{Error, Os, Packages, Snapshots, UnitCommand};
 
 pub trait System {
     /// A clock that never jumps, from an arbitrary start.
@@ -25,6 +25,17 @@ pub trait System {
     fn packages(&self) -> &impl Packages;
 
     fn snapshots(&self) -> &impl Snapshots;
+
+    fn os(&self) -> &impl Os;
+
+    /// Differs for each boot.
+    fn boot_id(&self) -> Result<String, Error>;
+
+    /// Begins a shutdown. One that is under way is no error.
+    fn reboot(&self) -> Result<(), Error>;
+
+    /// Waits for the outcome. To stop a unit that does not exist is no error.
+    fn command_unit(&self, unit: &str, command: UnitCommand, timeout: Duration) -> Result<(), Error>;
 
     /// Reloads the unit files and asks for a restart, without waiting for the unit to be ready.
     fn restart_unit(&self, unit: &str) -> Result<(), Error>;

@@ -27,7 +27,9 @@ impl<D: Disk, S: System> Host<D, S> {
         let whole =
             Entry { attempt: entry.attempt.saturating_add(tries), applied: entry.step.ops.len(), ..entry.clone() };
         let poll = match operation::reversals(&whole).into_iter().nth(attempt.undone) {
-            Some(Reversal::RestartUnit { .. }) if !restarts => Poll::Ready(()),
+            Some(Reversal::RestartUnit { .. } | Reversal::Refresh { .. } | Reversal::Reboot { .. }) if !restarts => {
+                Poll::Ready(())
+            }
             Some(Reversal::LeaveSnapshot) if !restarts => attempt.wait(&self.system, || {
                 Ok(self.switch(&whole)?.go_back()?.filter(|wait| matches!(wait, Wait::Shutdown { .. })))
             })?,

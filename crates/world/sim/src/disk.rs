@@ -35,6 +35,8 @@ type Names = BTreeMap<String, Inode>;
 #[derive(Clone)]
 enum Inode {
     Folder,
+    /// Never followed.
+    Link(PathBuf),
     File(Rc<RefCell<File>>),
 }
 
@@ -156,14 +158,23 @@ impl Disk for MemoryDisk {
     }
 
     fn kind(&self, path: &Path) -> io::Result<Option<Kind>> {
-        Ok(self.for_reading()?.names.get(name(path)?).map(|inode| match inode {
+        let (volume, path) = (self.for_reading()?, name(path)?);
+        Ok(volume.names.get(path).or(path.is_empty().then_some(&Inode::Folder)).map(|inode| match inode {
             Inode::Folder => Kind::Folder,
+            Inode::Link(_) => Kind::Other,
             Inode::File(file) => Kind::File { bytes: file.borrow().current.content.len() as u64 },
         }))
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         Ok(self.data(path)?.content.to_vec())
+    }
+
+    fn link_target(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        match self.for_reading()?.names.get(name(path)?) {
+            Some(Inode::Link(target)) => Ok(Some(target.clone())),
+            _ => Ok(None),
+        }
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -192,6 +203,10 @@ impl Disk for MemoryDisk {
         self.for_change()?.rename(path, vec![(name(path)?.to_owned(), Some(Inode::Folder))])
     }
 
+    fn create_open_folder(&self, path: &Path) -> io::Result<()> {
+        self.create_folder(path)
+    }
+
     fn create(&self, path: &Path, content: &mut dyn io::Read) -> io::Result<()> {
         let mut bytes = Vec::new();
         content.read_to_end(&mut bytes)?;
@@ -208,6 +223,10 @@ impl Disk for MemoryDisk {
         volume.rename(to, vec![(name(to)?.to_owned(), Some(file))])
     }
 
+    fn symlink(&self, target: &Path, path: &Path) -> io::Result<()> {
+        self.for_change()?.rename(path, vec![(name(path)?.to_owned(), Some(Inode::Link(target.to_owned())))])
+    }
+
     fn set_attributes(&self, path: &Path, attributes: &Attributes) -> io::Result<()> {
         self.for_change()?.file(path)?.borrow_mut().current.attributes.clone_from(attributes);
         Ok(())
@@ -215,7 +234,10 @@ impl Disk for MemoryDisk {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut volume = self.for_change()?;
-        let file = Inode::File(volume.file(from)?.clone());
+        let file = match volume.names.get(name(from)?) {
+            Some(link @ Inode::Link(_)) => link.clone(),
+            _ => Inode::File(volume.file(from)?.clone()),
+        };
         volume.rename(to, vec![(name(from)?.to_owned(), None), (name(to)?.to_owned(), Some(file))])
     }
 
@@ -228,6 +250,10 @@ impl Disk for MemoryDisk {
         let below = volume.names.range(inside.clone()..).map(|(path, _)| path).take_while(|it| it.starts_with(&inside));
         let removed = below.map(String::as_str).chain([name(path)?]).map(|path| (path.to_owned(), None)).collect();
         volume.rename(path, removed)
+    }
+
+    fn remove_if_empty(&self, folder: &Path) -> io::Result<()> {
+        if self.list(folder)?.is_empty() { self.remove(folder) } else { Ok(()) }
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
@@ -249,7 +275,7 @@ impl Volume {
         match self.names.get(name(path)?) {
             Some(Inode::File(file)) => Ok(file),
             Some(Inode::Folder) => Err(ErrorKind::IsADirectory.into()),
-            None => Err(ErrorKind::NotFound.into()),
+            Some(Inode::Link(_)) | None => Err(ErrorKind::NotFound.into()),
         }
     }
 

@@ -208,6 +208,10 @@ impl<'a> Simulation<'a> {
     }
 
     /// The host loses what it has not synced, and boots again after `outage`.
+    pub fn require_reboot(&mut self, host: &str) {
+        self.world.borrow().require_reboot(host);
+    }
+
     pub fn cut_power(&mut self, host: &str, outage: Duration) {
         self.world.borrow_mut().cut_power(host, outage);
     }

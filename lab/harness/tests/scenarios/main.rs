@@ -22,6 +22,7 @@ mod restores;
 mod rke2;
 mod rollbacks;
 mod snapshots;
+mod surge;
 mod upgrades;
 mod verdict;
 mod way_back;

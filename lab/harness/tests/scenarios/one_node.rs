@@ -1,4 +1,5 @@
-//! A cluster of one node, upgraded from a settings file, with hooks, a gate, and a pause while the API is down.
+//! A cluster of one node, upgraded from a settings file, with hooks, a gate, a pause while the API is down, and a
+//! reboot that the host asks for.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,9 @@ use anyhow::Result;
 use refit_lab::{Hold, Lab, Moment, NEW, Node, Running, Scenario, Shape, Workload, ensure_stays};
 use serde_json::Value;
 
+use crate::footprint::Activity;
 use crate::kubeadm_options::{EtcdFiles, assert_only_coredns_was_upgraded};
-use crate::verdict::{Baseline, assert_arrived_with_a_backup, assert_each_step_ran_once};
+use crate::verdict::{Baseline, assert_arrived_with_a_backup, assert_each_step_committed};
 use crate::{SEVERAL_DECISIONS, rollout, scenario};
 
 #[test]
@@ -34,13 +36,16 @@ fn one_node() -> Result<()> {
         look_and_pause_without_the_api(scenario, node)?;
         api_server.release()?;
         the_pause_keeps_the_kubelet_back(&mut refit, node)?;
+        // Only now, as the step's own packages might.
+        let boot = node.ssh("touch /run/reboot-required && cat /proc/sys/kernel/random/boot_id")?;
         scenario.refit(&["resume"])?.exited(0)?;
         let outcome = refit.finish()?.exited(0)?;
 
         assert!(outcome.stdout.contains("in place"), "the plan does not say `in place`");
         assert_hooks_ran_around_each_step(&hook_log)?;
         assert_arrived_with_a_backup(lab, &baseline)?;
-        assert_each_step_ran_once(node, &baseline)?;
+        assert!(outcome.stdout.contains("reboot if required"), "the plan does not say `reboot if required`");
+        assert_rebooted_once(lab, node, &boot, &baseline)?;
         etcd.assert_kept_and_renewed(node)?;
         assert_only_coredns_was_upgraded(lab)?;
         workload.wait_until_whole()
@@ -58,6 +63,7 @@ inventory: {inventory}
 artifacts: {artifacts}
 backup-to: {backups}
 keep-etcd: true
+reboot-if-required: true
 kubeadm-skip-phases: [addon/kube-proxy]
 before-node: echo before $REFIT_NODE $REFIT_ROLLOUT >>{hook_log}
 after-node: echo after $REFIT_NODE $REFIT_ROLLOUT $REFIT_OUTCOME >>{hook_log}
@@ -88,6 +94,16 @@ fn the_pause_keeps_the_kubelet_back(refit: &mut Running, node: &Node) -> Result<
     refit.wait_for_line(&[&format!("cp1 {}: done", rollout("api-servers"))])?;
     refit.wait_for_line(&[&format!("{}: paused", rollout("control-plane-kubelets"))])?;
     ensure_stays("the kubelet's step has not started", SEVERAL_DECISIONS, || Ok(node.journal_steps()?.len() == 1))
+}
+
+fn assert_rebooted_once(lab: &Lab, node: &Node, old_boot: &str, baseline: &Baseline) -> Result<()> {
+    let boot = node.ssh("cat /proc/sys/kernel/random/boot_id")?;
+    assert_ne!(boot, old_boot, "the node has not rebooted");
+    assert_eq!(lab.kubectl(&["get", "node/cp1", "--output=jsonpath={.status.nodeInfo.bootID}"])?.trim(), boot.trim());
+    let asked = node.ssh("cat /var/lib/refit/kept/*/*-notes/reboots.json")?;
+    assert_eq!(serde_json::from_str::<Value>(&asked)?["forth"], serde_json::json!([old_boot.trim()]));
+    assert_eq!(Activity::of(node)?.kubeadm_upgrades, baseline.activity_of(node).kubeadm_upgrades + 1);
+    assert_each_step_committed(node, 1)
 }
 
 fn assert_hooks_ran_around_each_step(hook_log: &Path) -> Result<()> {

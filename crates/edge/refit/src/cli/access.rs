@@ -28,6 +28,28 @@ pub struct Reach {
     pub hosts: HostArgs,
     #[command(flatten)]
     pub backups: BackupArgs,
+    #[command(flatten)]
+    pub machines: MachineArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Spare machines")]
+pub struct MachineArgs {
+    /// The kubeconfig of Cluster API's management cluster [default: the cluster's own]
+    #[arg(long, value_name = "FILE")]
+    pub machines_kubeconfig: Option<PathBuf>,
+    /// The management cluster's context
+    #[arg(long, value_name = "NAME")]
+    pub machines_context: Option<String>,
+}
+
+impl MachineArgs {
+    /// `None` if the cluster manages itself.
+    pub fn options(&self, cluster: &ClusterArgs) -> Option<refit_cluster::Options> {
+        let (kubeconfig, context) = (self.machines_kubeconfig.clone(), self.machines_context.clone());
+        (kubeconfig.is_some() || context.is_some())
+            .then(|| refit_cluster::Options { kubeconfig: kubeconfig.or(cluster.kubeconfig.clone()), context })
+    }
 }
 
 #[derive(Args)]

@@ -18,6 +18,9 @@ pub struct CheckArgs {
     /// Also try the upgrade's steps out on every host, ask etcd, and take a trial backup
     #[arg(long, conflicts_with = "from")]
     pub rehearse: bool,
+    /// Show instead what applying these MachineConfigs would change and disrupt; - is standard input
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["from", "rehearse"])]
+    pub machine_config: Vec<PathBuf>,
     /// Set a finding aside; may be repeated
     #[arg(long, value_name = "RULE[:SUBJECT]", value_parser = waiver)]
     pub waive: Vec<Waiver>,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::yaml_file::read_mapping;
 
 #[derive(Args)]
-#[command(next_help_heading = "kubeadm and etcd (fixed once an upgrade has begun)")]
+#[command(next_help_heading = "kubeadm, etcd and reboots (fixed once an upgrade has begun)")]
 pub struct KubeadmArgs {
     /// Leave the running etcd as it is, and only renew its certificates
     #[arg(long)]
@@ -24,6 +24,9 @@ pub struct KubeadmArgs {
     /// kubeadm's --skip-phases
     #[arg(long, value_name = "PHASE,...", value_delimiter = ',')]
     kubeadm_skip_phases: Vec<String>,
+    /// With its kubelet, also reboot a node on which /run/reboot-required exists by then
+    #[arg(long)]
+    reboot_if_required: bool,
 }
 
 impl KubeadmArgs {
@@ -34,6 +37,7 @@ impl KubeadmArgs {
             kubeadm_patches: self.kubeadm_patches.clone(),
             kubeadm_config: self.kubeadm_config.as_deref().map(upgrade_configuration).transpose()?,
             kubeadm_skip_phases: self.kubeadm_skip_phases.clone(),
+            reboot_if_required: self.reboot_if_required,
         })
     }
 }

@@ -63,7 +63,7 @@ pub enum Output {
 pub enum Command {
     /// Say what would go wrong in an upgrade; it changes nothing
     #[command(
-        after_help = "Examples:\n  refit check\n  refit check --to 1.34 --rehearse --inventory hosts.ini\n  refit check --to 4.9 --from must-gather.tar.gz\n  refit check --context prod --context staging -o markdown"
+        after_help = "Examples:\n  refit check\n  refit check --to 1.34 --rehearse --inventory hosts.ini\n  refit check --to 4.9 --from must-gather.tar.gz\n  refit check --context prod --context staging -o markdown\n  refit check --machine-config 50-chrony.yaml"
     )]
     Check(Box<CheckArgs>),
     /// Check, show the plan, ask, and upgrade; run it again to continue

@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use clap::Args;
+use jiff::SignedDuration;
 use refit_model::finding::Waiver;
 
 use super::{ArtifactArgs, KubeadmArgs, PolicyArgs, Reach, release::ReleasesArgs};
@@ -23,6 +24,9 @@ pub struct OperatorArgs {
     /// Set a finding aside for every upgrade; may be repeated
     #[arg(long, value_name = "RULE[:SUBJECT]", value_parser = super::waiver)]
     pub waive: Vec<Waiver>,
+    /// How often each host is compared with its MachineConfig
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = super::policy::duration)]
+    pub drift_every: SignedDuration,
     #[command(flatten)]
     pub artifacts: ArtifactArgs,
     #[command(flatten)]
@@ -62,10 +66,10 @@ pub struct InstallArgs {
     /// Accept only releases that this public key has signed; may be repeated, and replaces the keys before
     #[arg(long, value_name = "FILE", conflicts_with = "crds_only")]
     pub release_key: Vec<PathBuf>,
-    /// Serve ClusterVersion and ClusterOperator in OpenShift's API group, so that `oc adm upgrade` works
+    /// Serve refit's resources in OpenShift's API groups, so that `oc adm upgrade` works
     #[arg(long)]
     pub openshift_api: bool,
-    /// Only the definitions of ClusterVersion, ClusterOperator and Plan
+    /// Only the definitions of the resources
     #[arg(long)]
     pub crds_only: bool,
     /// Ask the cluster nothing; with -o yaml or -o json, print the objects

@@ -8,6 +8,8 @@ use refit_model::{
 };
 
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 30);
+/// Machines cost money, so a slip of the finger is refused.
+const MOST_SPARES: i64 = 100;
 
 #[derive(Args)]
 #[command(next_help_heading = "Pace and care")]
@@ -27,7 +29,7 @@ pub struct WaitArgs {
     /// How long a node must stay healthy after its step [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     settle: Option<SignedDuration>,
-    /// Change a deadline, as in drain=30m: stage, backup, start, gate, hook, drain, step, proof, workloads or api; may be repeated
+    /// Change a deadline, as in drain=30m: stage, backup, start, gate, spares, hook, drain, step, proof, workloads or api; may be repeated
     #[arg(long, value_name = "WAIT=DURATION", value_parser = deadline)]
     deadline: Vec<(Deadline, SignedDuration)>,
 }
@@ -38,6 +40,9 @@ pub struct DrainArgs {
     /// How many workers may be out of service at once: a number, or a percentage
     #[arg(long, value_name = "N|N%", default_value_t = Policy::default().max_unavailable)]
     max_unavailable: Unavailable,
+    /// Add this many machines to each MachineSet or MachineDeployment of workers while nodes are drained
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=MOST_SPARES))]
+    surge: u32,
     /// Evict pods with emptyDir volumes, and lose their data
     #[arg(long)]
     delete_emptydir_data: bool,
@@ -52,6 +57,7 @@ enum Deadline {
     Backup,
     Start,
     Gate,
+    Spares,
     Hook,
     Drain,
     Step,
@@ -62,8 +68,13 @@ enum Deadline {
 
 impl DrainArgs {
     pub fn policy(&self) -> Policy {
-        let Self { max_unavailable, delete_emptydir_data, evict_unowned_pods } = *self;
-        Policy { max_unavailable, drain: DrainPolicy { delete_emptydir_data, evict_unowned_pods }, ..Policy::default() }
+        let Self { max_unavailable, surge, delete_emptydir_data, evict_unowned_pods } = *self;
+        Policy {
+            max_unavailable,
+            surge,
+            drain: DrainPolicy { delete_emptydir_data, evict_unowned_pods },
+            ..Policy::default()
+        }
     }
 }
 
@@ -85,6 +96,7 @@ impl WaitArgs {
                 Deadline::Backup => &mut deadlines.backup,
                 Deadline::Start => &mut deadlines.start,
                 Deadline::Gate => &mut deadlines.gate,
+                Deadline::Spares => &mut deadlines.spares,
                 Deadline::Hook => &mut deadlines.hook,
                 Deadline::Drain => &mut deadlines.drain,
                 Deadline::Step => &mut deadlines.step,

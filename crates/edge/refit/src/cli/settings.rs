@@ -33,7 +33,8 @@ const NOT_REMEMBERED: [&str; 10] = [
 ];
 
 /// What a rollback, and the `resume` after one, still need once the upgrade is over.
-const OUTLASTING: [&str; 5] = ["inventory", "node-binary", "backup-to", "encrypt-to", "keep-backups"];
+const OUTLASTING: [&str; 7] =
+    ["inventory", "node-binary", "backup-to", "encrypt-to", "keep-backups", "machines-kubeconfig", "machines-context"];
 
 /// Either one outranks both of a weaker source.
 const TARGETS: [&str; 2] = ["to", "channel"];
@@ -178,10 +179,21 @@ impl Settings {
         let values = values.into_iter().map(|value| match (name, value.split_once('=')) {
             ("artifacts" | "backup-to", _) if value.contains("://") => Ok(value),
             ("encrypt-to", _) if Recipients::names_a_file(&value) => anchored(&value),
-            ("from", _) if value == "-" => Ok(value),
+            ("from" | "machine-config", _) if value == "-" => Ok(value),
             (
-                "artifacts" | "backup-to" | "config" | "from" | "identity" | "inventory" | "kubeadm-config"
-                | "kubeconfig" | "prometheus-token" | "release-key" | "releases",
+                "artifacts"
+                | "backup-to"
+                | "config"
+                | "from"
+                | "identity"
+                | "inventory"
+                | "kubeadm-config"
+                | "kubeconfig"
+                | "machine-config"
+                | "machines-kubeconfig"
+                | "prometheus-token"
+                | "release-key"
+                | "releases",
                 _,
             ) => anchored(&value),
             ("node-binary", Some((arch, path))) => Ok(format!("{arch}={}", anchored(path)?)),

@@ -66,7 +66,11 @@ async fn of_cluster(args: &CheckArgs, cluster: &ClusterArgs) -> Result<(String, 
 }
 
 fn judge(dossier: &Dossier, args: &CheckArgs) -> Result<Assessment> {
-    Ok(assess(dossier, args.to.as_ref(), &args.drains.policy(), &args.waive)?)
+    let assessment = assess(dossier, args.to.as_ref(), &args.drains.policy(), &args.waive)?;
+    if assessment.distribution == refit_diagnose::api::Platform::Okd {
+        super::upgrade::spares::refuse_where_asked(args.drains.policy().surge, true)?;
+    }
+    Ok(assessment)
 }
 
 fn report(checks: &Checks, output: Option<Output>) -> Result<Exit> {

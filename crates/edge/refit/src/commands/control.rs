@@ -11,6 +11,7 @@ use refit_model::{
     control::Intervention,
     goal::ClusterVersion,
     host::Probe,
+    jobs::PLANS,
     ledger::{Lease, Ledger},
 };
 use refit_release::PAUSED_ANNOTATION;
@@ -31,6 +32,11 @@ use crate::{
 pub async fn run(wish: Intervention, reach: &Reach, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
     let live = Live::connect(call.cluster, reach).await?;
     let (receipt, unattended) = match signals.unless_caught(record(&live, &wish)).await {
+        Ok(Err(error))
+            if wish == Intervention::Abort && matches!(error.downcast_ref(), Some(InterventionError::NoUpgrade)) =>
+        {
+            return upgrade::spares::abort(&live, error, call, signals).await;
+        }
         Ok(recorded) => recorded?,
         Err(exit) => return Ok(exit),
     };
@@ -86,6 +92,9 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         }
         recorded => recorded?,
     };
+    if ledger.goal == PLANS {
+        return Ok((of_operator(wish), None));
+    }
 
     if matches!(wish, Intervention::Resume | Intervention::Abort) {
         release_holds(live).await?;

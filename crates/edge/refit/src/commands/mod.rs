@@ -8,6 +8,7 @@ mod health;
 mod image;
 mod install;
 mod operation;
+mod preview;
 mod rehearse;
 mod release;
 mod restore;
@@ -42,6 +43,7 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
     let control = |wish, reach: Reach| on_runtime(async |signals| control::run(wish, &reach, call, signals).await);
     match command {
         Command::Host(command) => host(command),
+        Command::Check(args) if !args.machine_config.is_empty() => preview::run(&args.machine_config, &cluster, output),
         Command::Check(args) if !args.from.is_empty() => check::of_files(&args, &cluster, output),
         Command::Check(args) => interruptible(check::of_clusters(&args, &cluster, output)),
         Command::Upgrade(args) if !args.from.is_empty() => upgrade::from_files(&args, output),

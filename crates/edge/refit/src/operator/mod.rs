@@ -2,19 +2,22 @@
 //!
 //! ```text
 //! wait for the old controller to go ─► lead ─► read ─┬─► upgrade: the goal's engine ──┬─► publish ─► wait for a change ─┐
-//!                                                ▲   └─► plans: a shift of the engine ┘                                 │
+//!                                                ▲   └─► Plans and pools: a shift ────┘                                 │
 //!                                                └──────────────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! Two more loops run beside that one: `release` applies a release's manifests, and `updates` asks what is on offer.
+//! Three more loops run beside that one: `release` applies a release's manifests, `updates` asks what is on offer, and
+//! `pools` renders MachineConfigs and tells how the pools stand.
 //!
 //! The leader's Lease is the old controller's own. The engine's is taken only while there is work, so that the command
 //! line can have it at any other time.
 
 mod admin;
+mod chores;
 mod notices;
 mod pace;
 mod plans;
+mod pools;
 mod release;
 mod updates;
 mod upgrade;
@@ -42,12 +45,14 @@ use tokio::{
 
 use self::{
     admin::Metrics,
+    chores::Chores,
     notices::Notices,
     pace::Pace,
     plans::Steward,
+    pools::Pools,
     upgrade::{State, Wanted},
 };
-pub use self::{release::KEYS as RELEASE_KEYS, upgrade::RESUMED_ANNOTATION};
+pub use self::{pools::definitions as pool_definitions, release::KEYS as RELEASE_KEYS, upgrade::RESUMED_ANNOTATION};
 use crate::{
     cli::{ClusterArgs, OperatorArgs, Settings},
     commands::{IMAGE_PROGRAM, holder},
@@ -80,6 +85,7 @@ struct Operator<'a> {
     prometheus: Option<Prometheus>,
     /// How the upgrade of Kubernetes stands.
     upgrade: RefCell<State>,
+    pools: Pools,
 }
 
 pub async fn run(
@@ -113,6 +119,7 @@ pub async fn run(
         group: Group::Refit.into(),
         prometheus: prometheus.transpose().context("--prometheus")?,
         upgrade: State::idle().into(),
+        pools: Pools::default(),
     };
     view::note(&format!("refit {} has started as {}", env!("CARGO_PKG_VERSION"), operator.holder));
     if let Some(node) = pod.as_ref().and_then(|pod| pod["spec"]["nodeName"].as_str()).filter(|_| !args.observe) {
@@ -225,6 +232,7 @@ impl Operator<'_> {
                 never = Box::pin(self.tend_nodes()) => match never {},
                 never = Box::pin(release::keep(self)), if acts => match never {},
                 never = Box::pin(updates::keep(self)), if acts => match never {},
+                never = Box::pin(pools::keep(self)), if acts => match never {},
                 () = self.until_group(|now| now != group) => {}
             }
         }
@@ -276,7 +284,10 @@ impl Operator<'_> {
         if plans.is_ok() {
             steward.publish_beside(&snapshot, &ledger, &wanted).await;
         }
-        let work = steward.work(&snapshot, &ledger).filter(|_| plans.is_ok() && !wanted.is_under_way());
+        let is_free = !wanted.is_under_way();
+        let audited = if is_free { Box::pin(pools::audit(self, &snapshot, &ledger)).await } else { Ok(()) };
+        let work = [steward.work(&snapshot, &ledger), self.pools.work(&snapshot, &ledger)];
+        let work = (plans.is_ok() && is_free && work.iter().any(Option::is_some)).then(|| format!("{work:?}"));
         let in_the_way = ledger.slots.keys().next().filter(|_| ledger.goal == PLANS);
         let outcome = if in_the_way.is_none() && of_upgrade.is_due(wanted.occasion()) {
             let outcome = Box::pin(wanted.pursue(self, steward)).await;
@@ -286,7 +297,7 @@ impl Operator<'_> {
         } else {
             let told = wanted.tell(self, in_the_way.map(String::as_str)).await;
             if of_plans.is_due(work.clone()) {
-                self.work_on_plans(steward).await;
+                self.work_a_shift(steward).await;
                 of_plans.note(work);
                 self.bell.notify_one();
             }
@@ -294,7 +305,7 @@ impl Operator<'_> {
         };
         self.notices.send().await;
         self.live.close_pods().await;
-        outcome.and(plans.map_err(Into::into))
+        outcome.and(plans.map_err(Into::into)).and(audited)
     }
 
     /// Those of an earlier container in this pod, or of a leader that was killed.
@@ -307,15 +318,16 @@ impl Operator<'_> {
     }
 
     /// Large futures are boxed, here and above: nested in one another, they overflow the stack.
-    async fn work_on_plans(&self, steward: &mut Steward<'_>) {
+    async fn work_a_shift(&self, steward: &mut Steward<'_>) {
         let (policy, report) = (self.args.policy.policy(), |event| self.notices.of_engine(event));
-        let shift = Box::pin(work_a_shift(self.world(), &self.holder, &policy, steward, &report));
+        let mut chores = Chores::new(self, steward, &policy);
+        let shift = Box::pin(work_a_shift(self.world(), &self.holder, &policy, &mut chores, &report));
         match with_lease(&self.live.cluster, &SystemClock, &self.holder, &report, shift).await {
             Some(Outcome::Completed) => {}
-            Some(Outcome::Stopped(reason)) => view::warning(&format!("the Plans have to wait: {reason}")),
+            Some(Outcome::Stopped(reason)) => view::warning(&format!("Plans and pools have to wait: {reason}")),
             _ => view::warning("another refit has taken over"),
         }
-        steward.end_shift();
+        chores.end().await;
     }
 }
 

@@ -19,22 +19,31 @@ pub struct Diff {
 
 impl Diff {
     pub fn new(host: &str, FileChange { path, old, new }: FileChange) -> Self {
-        let diff = TextDiff::from_lines(&old, &new);
-        let lines = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-        let lines = lines.map(|change| format!("{}{}", change.tag(), masked(change.value().trim_end())));
-        Self { host: host.to_owned(), path, lines: lines.collect() }
+        Self { host: host.to_owned(), path, lines: changed_lines(&old, &new) }
     }
 }
 
-/// Manifests may carry credentials in flags, in URLs, and as the `value` of any environment variable.
+/// Each starts with `-` or `+`, and shows no credentials.
+pub fn changed_lines(old: &str, new: &str) -> Vec<String> {
+    if old != new && [old, new].iter().any(|text| text.contains("PRIVATE KEY-----")) {
+        return vec!["+(hidden)".to_owned()];
+    }
+    let diff = TextDiff::from_lines(old, new);
+    let lines = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
+    lines.map(|change| format!("{}{}", change.tag(), masked(change.value().trim_end()))).collect()
+}
+
+/// Manifests and units may carry credentials in flags, in URLs, and in environment variables.
 fn masked(line: &str) -> String {
-    let Some((name, value)) = line.find(['=', ':']).map(|end| line.split_at(end + 1)) else { return line.to_owned() };
+    let scrubbed = || refit_dumps::scrub(line).unwrap_or_else(|| line.to_owned());
+    let Some((name, value)) = line.find(['=', ':']).map(|end| line.split_at(end + 1)) else { return scrubbed() };
     let key = name.trim_start_matches([' ', '-']).to_lowercase();
     let is_path_or_switch = value.trim().starts_with('/') || matches!(value.trim(), "" | "true" | "false");
     let is_secret = key == "value:"
         || SECRET_WORDS.iter().any(|word| key.contains(word))
+        || (key == "environment=" && SECRET_WORDS.iter().any(|word| value.to_lowercase().contains(word)))
         || (value.contains("://") && value.contains('@'));
-    if is_secret && !is_path_or_switch { format!("{name} (hidden)") } else { line.to_owned() }
+    if is_secret && !is_path_or_switch { format!("{name} (hidden)") } else { scrubbed() }
 }
 
 impl Render for Diff {
@@ -63,5 +72,14 @@ mod tests {
             "+  image: a:2",
         ];
         assert_eq!(diff.lines, shown);
+    }
+
+    #[test]
+    fn hides_the_credentials_of_any_kind_of_file() {
+        let key = "-----BEGIN EC PRIVATE KEY-----\nc2VjcmV0\n-----END EC PRIVATE KEY-----\n";
+        for text in [r#"{"auths":{"r":{"auth":"c2VjcmV0"}}}"#, r#"  auth = "c2VjcmV0""#, key] {
+            let shown = changed_lines("", text).concat();
+            assert!(!shown.is_empty() && !shown.contains("c2VjcmV0"), "{shown}");
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 pub mod check;
 pub mod control;
-mod diff;
+pub mod diff;
 pub mod etcd;
 pub mod etcd_work;
 pub mod findings;
@@ -13,9 +13,11 @@ pub mod install;
 pub mod operation;
 mod page;
 pub mod plan;
+pub mod preview;
 pub mod progress;
 pub mod release;
 pub mod restore;
+pub mod spares;
 pub mod status;
 pub mod summary;
 pub mod why;

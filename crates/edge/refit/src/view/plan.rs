@@ -11,14 +11,17 @@ use refit_model::{
     ledger::{Failure, Ledger},
     node::{Arch, Node},
     rollout::{Disruption, Rollout, Target},
-    step::Op,
+    step::{Op, REBOOT_REQUIRED},
     text::{counted, some_of},
 };
 use refit_plan::is_done;
 use serde::Serialize;
 
 pub use super::diff::Diff;
-use super::page::{CAUTION, FAINT, Page, Render, STRONG};
+use super::{
+    page::{CAUTION, FAINT, Page, Render, STRONG},
+    spares::SparePlan,
+};
 
 /// A longer list of nodes is cut, for people.
 const SHOWN_NODES: usize = 20;
@@ -45,6 +48,8 @@ pub struct Plan {
     /// Outages that the plan cannot avoid.
     cautions: Vec<String>,
     pub retries: Vec<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spares: Option<SparePlan>,
 }
 
 #[derive(Serialize)]
@@ -126,6 +131,7 @@ impl Plan {
             cautions: cautions(snapshot, rollouts, &undone),
             changes: Vec::new(),
             retries: Vec::new(),
+            spares: None,
         }
     }
 }
@@ -194,12 +200,22 @@ fn cautions(snapshot: &Snapshot, rollouts: &[Rollout], undone: &[Vec<&Target>]) 
     };
     let reboots = |target: &Target| target.step.reboots();
     if let Some(too_few) = too_few.filter(|_| work().any(|(rollout, _)| rollout.backup.is_some())) {
-        let pods = if work().any(|(_, target)| reboots(target)) { "" } else { " Running pods go on." };
+        let may_reboot = work().any(|(_, target)| reboots(target) || target.step.reboots_if_required());
+        let pods = if may_reboot { "" } else { " Running pods go on." };
         cautions.push(format!("With {too_few}, the API is down while the control plane restarts.{pods}"));
     }
     let rebooted: Vec<_> = work().filter(|(_, target)| reboots(target)).map(|(_, target)| &target.host).collect();
     if !rebooted.is_empty() {
         cautions.push(format!("Immutable, and so rebooted: {}.", some_of(&rebooted)));
+    }
+    let on_request = || work().map(|(_, target)| target).filter(|target| target.step.reboots_if_required());
+    let hosts: Vec<_> = on_request().map(|target| &target.host).collect();
+    if !hosts.is_empty() {
+        cautions.push(format!("Rebooted if {REBOOT_REQUIRED} exists by then: {}.", some_of(&hosts)));
+    }
+    let undrained: Vec<_> = on_request().filter(|it| it.disruption != Disruption::Drain).map(|it| &it.host).collect();
+    if !undrained.is_empty() {
+        cautions.push(format!("The pods of {} are down during such a reboot.", some_of(&undrained)));
     }
     let in_place =
         work().filter(|(rollout, target)| rollout.proof.kubelet.is_some() && target.disruption != Disruption::Drain);
@@ -255,6 +271,7 @@ impl Render for Plan {
             }
         }
         page.end();
+        self.spares.iter().for_each(|spares| spares.render(page));
         self.changes.iter().for_each(|diff| diff.render(page));
         for caution in &self.cautions {
             page.styled(CAUTION, "Note:").line(format!(" {caution}"));

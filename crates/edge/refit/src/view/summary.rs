@@ -190,6 +190,7 @@ impl Render for Failure {
             FailureKind::OutcomeUnknown => "The step may still end by itself. The node is left as it is.",
             FailureKind::Unproven => "The step is applied. The node is left as it is, with its cordon.",
             FailureKind::WorkloadsUnavailable => "The node is back in service.",
+            FailureKind::SparesLeft => "To keep them instead, remove the annotation refit.dev/surge from their set.",
             FailureKind::JobFailed => "The node goes back in service once it is well.",
             FailureKind::StillCordoned => "The node is still cordoned.",
         };

@@ -5,6 +5,7 @@ mod api;
 mod forecast;
 mod formats;
 mod live;
+mod machine_config;
 mod random;
 mod stage;
 

@@ -4,6 +4,7 @@
 
 mod image;
 mod jobs;
+mod pools;
 mod releases;
 mod stage;
 mod statuses;

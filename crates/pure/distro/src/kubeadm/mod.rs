@@ -11,7 +11,7 @@ mod preview;
 mod programs;
 mod rollouts;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 pub(crate) use config::Config;
 pub use external::etcd_servers;
@@ -31,7 +31,7 @@ use refit_model::{
 };
 
 use crate::{
-    CannotPlan, Distribution, FileChange, TargetEtcd,
+    CannotPlan, Distribution, FileChange, NodeProof, TargetEtcd,
     etcd_host::EtcdHost,
     releases,
     restore::{Data, Part},
@@ -113,6 +113,10 @@ impl Distribution for Kubeadm {
 
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
         rollouts::for_goal(goal, snapshot, policy)
+    }
+
+    fn node_proof(&self, node: &Node, host: &HostFacts, within: Duration) -> Result<NodeProof, String> {
+        ops::node_proof(node, host, within)
     }
 
     fn part(&self, node: &Node, host: &HostFacts) -> Result<Part, String> {

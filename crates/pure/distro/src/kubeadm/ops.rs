@@ -6,6 +6,7 @@ use refit_model::{
     Version,
     goal::{Choices, Release},
     host::{HostFacts, Program},
+    node::Node,
     step::{Images, NewProgram, Op, Undo, Witness},
 };
 
@@ -15,7 +16,7 @@ use super::{
     layout::{self, ETCD_MANIFEST, KUBEADM_BACKUPS, KUBELET_FILES, KUBELET_KUBECONFIG},
     programs,
 };
-use crate::proofs::{self, Kubectl};
+use crate::proofs::{self, Kubectl, NodeProof};
 
 /// kubeadm failing this early has changed nothing: its preflight met an API server that was still coming back.
 const RETRY_WITHIN_SECONDS: u64 = 45;
@@ -43,6 +44,23 @@ pub(crate) fn etcd_proof(host: &HostFacts, version: &Version) -> Result<[Op; 2],
         expect(format!("etcd {version}"), "/metrics", format!("etcd_server_version{{server_version=\"{number}\"}} 1")),
         expect("etcd's health".to_owned(), "/health", r#""health":"true""#.to_owned()),
     ])
+}
+
+pub(super) fn node_proof(node: &Node, host: &HostFacts, within: Duration) -> Result<NodeProof, String> {
+    let as_node = |it: &Program| Kubectl { path: it.path.clone(), kubeconfig: KUBELET_KUBECONFIG.to_owned() };
+    let kubectl = host.programs.get("kubectl").map(as_node);
+    let health = layout::kubelet_health_port(host).map(|port| proofs::kubelet_health(port, within.as_secs()));
+    let mut ops = Vec::from_iter(health);
+    if node.is_control_plane() {
+        let kubectl = kubectl.as_ref().ok_or("it has no kubectl to ask its API server with; install one")?;
+        let (address, port) = layout::api_server(host).ok_or("its API server's manifest is missing")?;
+        let address = if address.contains(':') { format!("[{address}]") } else { address };
+        // The certificate need not name the address that it is bound to.
+        let flags = [&format!("--server=https://{address}:{port}"), "--tls-server-name=kubernetes"];
+        ops.push(kubectl.api_server_ready(&flags, within));
+    }
+    ops.extend(kubectl.map(|kubectl| kubectl.node_ready_in_this_boot(&node.name, within)));
+    Ok(NodeProof { unit: layout::KUBELET_UNIT.to_owned(), ops })
 }
 
 /// The old kubeadm finds its manifests in place, and brings back its configuration, kube-proxy and CoreDNS.
@@ -119,12 +137,15 @@ impl Host<'_> {
 
     pub fn kubelet(&self, ready_within: Duration) -> Result<Vec<Op>, String> {
         let mut ops = self.install(&["kubelet", "kubectl"])?;
-        ops.push(Op::RestartUnit { unit: layout::KUBELET_UNIT.to_owned(), within_seconds: 120 });
+        let (unit, may_reboot) = (layout::KUBELET_UNIT.to_owned(), self.choices.reboot_if_required);
+        // The restart comes first, so that a kubelet which cannot start costs no reboot.
+        ops.push(Op::RestartUnit { unit: unit.clone(), within_seconds: 120 });
+        ops.extend(may_reboot.then_some(Op::RebootIfRequired { unit, within_seconds: ready_within.as_secs() }));
         let health_port = layout::kubelet_health_port(self.facts);
         ops.extend(health_port.map(|port| proofs::kubelet_health(port, KUBELET_HEALTHY_WITHIN_SECONDS)));
         if let Ok(Program { path, .. }) = self.program("kubectl") {
             let kubectl = Kubectl { path: path.clone(), kubeconfig: KUBELET_KUBECONFIG.to_owned() };
-            ops.push(kubectl.node_ready(self.name, &self.release.version.core(), ready_within));
+            ops.push(kubectl.node_ready(self.name, &self.release.version.core(), may_reboot, ready_within));
         }
         Ok(ops)
     }

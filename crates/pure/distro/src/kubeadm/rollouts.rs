@@ -64,6 +64,7 @@ impl<'a> Hop<'a> {
 
         Ok(Rollout {
             jobs: None,
+            terms: None,
             name,
             after: previous.map(|rollout| rollout.name.clone()).into_iter().collect(),
             targets,

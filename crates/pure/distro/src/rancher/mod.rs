@@ -8,7 +8,7 @@ mod layout;
 mod ops;
 mod rollouts;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 pub use layout::Layout;
 use refit_model::{
@@ -23,7 +23,7 @@ use refit_model::{
     rollout::Rollout,
 };
 
-use crate::{CannotPlan, Datastore, Distribution, TargetEtcd, releases, restore::Part};
+use crate::{CannotPlan, Datastore, Distribution, NodeProof, TargetEtcd, releases, restore::Part};
 
 pub const K3S: Rancher = Rancher(Flavor::K3s);
 pub const RKE2: Rancher = Rancher(Flavor::Rke2);
@@ -125,7 +125,7 @@ impl Distribution for Rancher {
     }
 
     fn choices(&self, asked: Choices, _: &Snapshot, _: &Version) -> Result<Choices, String> {
-        if asked != Choices::default() {
+        if asked != (Choices { reboot_if_required: asked.reboot_if_required, ..Choices::default() }) {
             let name = self.name();
             return Err(format!("--keep-etcd and the --kubeadm options are for kubeadm, and this cluster runs {name}"));
         }
@@ -134,6 +134,10 @@ impl Distribution for Rancher {
 
     fn rollouts(&self, goal: &Goal, snapshot: &Snapshot, policy: &Policy) -> Result<Vec<Rollout>, CannotPlan> {
         rollouts::for_goal(self, goal, snapshot, policy)
+    }
+
+    fn node_proof(&self, node: &Node, host: &HostFacts, within: Duration) -> Result<NodeProof, String> {
+        ops::node_proof(&self.layout(node), node, host, within)
     }
 
     fn launch_probe(&self, host: &HostFacts) -> Probe {

@@ -14,7 +14,26 @@ use super::{
     Layout, archives,
     install::{self, Install, Method, RPMS},
 };
-use crate::proofs;
+use crate::proofs::{self, NodeProof};
+
+pub(super) fn node_proof(
+    layout: &Layout<'_>,
+    node: &Node,
+    host: &HostFacts,
+    within: Duration,
+) -> Result<NodeProof, String> {
+    let unit = install::service(layout.flavor, node.is_control_plane(), host)?.unit.clone();
+    let mut ops =
+        Vec::from_iter(layout.kubelet_health_port().map(|port| proofs::kubelet_health(port, within.as_secs())));
+    if node.runs_api_server() {
+        layout.require_kubectl(host)?;
+        ops.push(layout.kubectl_as_admin().api_server_ready(&[], within));
+    }
+    if layout.require_kubectl(host).is_ok() {
+        ops.push(layout.kubectl_as_node().node_ready_in_this_boot(&node.name, within));
+    }
+    Ok(NodeProof { unit, ops })
+}
 
 /// One host in one hop.
 pub(super) struct Host<'a> {
@@ -26,6 +45,7 @@ pub(super) struct Host<'a> {
     pub registry: Option<&'a str>,
     /// The new release may write data that the old one cannot read.
     pub is_one_way: bool,
+    pub reboots_if_required: bool,
     /// For the start, which may pull images for minutes, and then for each proof.
     pub patience: Duration,
 }
@@ -45,14 +65,22 @@ impl Host<'_> {
             // The packages' own scripts may restart the service.
             Method::Rpms => [no_return, Some(Op::InstallPackages { names, version }), Some(check), Some(restart)],
             Method::RpmsInSnapshot => {
-                let reboot = Op::Reboot { unit, within_seconds };
+                let reboot = Op::Reboot { unit: unit.clone(), within_seconds };
                 [Some(Op::InstallInSnapshot { names, version }), no_return, Some(reboot), Some(check)]
             }
         };
         ops.extend(sequence.into_iter().flatten());
+        // A snapshot's reboot serves for both.
+        let may_reboot = self.reboots_if_required && method != Method::RpmsInSnapshot;
+        ops.extend(may_reboot.then_some(Op::RebootIfRequired { unit, within_seconds }));
         ops.extend(self.node.runs_api_server().then(|| self.api_server_serves()).into_iter().flatten());
         ops.extend(self.layout.kubelet_health_port().map(|port| proofs::kubelet_health(port, within_seconds)));
-        ops.push(self.layout.kubectl_as_node().node_ready(&self.node.name, &self.reported(), self.patience));
+        ops.push(self.layout.kubectl_as_node().node_ready(
+            &self.node.name,
+            &self.reported(),
+            may_reboot,
+            self.patience,
+        ));
         Ok(ops)
     }
 
@@ -94,15 +122,13 @@ impl Host<'_> {
 
     /// In this order, since RKE2's old API server outlives the restart, and is ready too.
     fn api_server_serves(&self) -> [Op; 2] {
-        let expect = |what: &str, path: &str, text: String| Op::Expect {
-            what: what.to_owned(),
-            witness: Witness::Local { argv: self.layout.kubectl_as_admin().get(&[&format!("--raw={path}")]) },
-            text,
+        let kubectl = self.layout.kubectl_as_admin();
+        let is_new = Op::Expect {
+            what: "the new API server".to_owned(),
+            witness: Witness::Local { argv: kubectl.get(&["--raw=/version"]) },
+            text: format!("\"{}", self.reported()),
             within_seconds: self.patience.as_secs(),
         };
-        [
-            expect("the new API server", "/version", format!("\"{}", self.reported())),
-            expect("a ready API server", "/readyz", "ok".to_owned()),
-        ]
+        [is_new, kubectl.api_server_ready(&[], self.patience)]
     }
 }

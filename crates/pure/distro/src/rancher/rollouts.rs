@@ -80,11 +80,13 @@ impl Hop<'_> {
         let nodes = self.snapshot.nodes.values().filter(|node| Role::of(node) == role);
         let targets = targets::plan(nodes, &self.goal.step_id(&name), version, true, self.snapshot, |node, facts| {
             let (layout, patience) = (self.distribution.layout(node), self.policy.deadlines.proof.unsigned_abs());
-            Host { node, facts, layout, release: self.release, registry, is_one_way: self.is_one_way(node), patience }
+            let (is_one_way, reboots_if_required) = (self.is_one_way(node), self.goal.choices.reboot_if_required);
+            Host { node, facts, layout, release: self.release, registry, is_one_way, reboots_if_required, patience }
                 .upgrade()
         })?;
         Ok(Rollout {
             jobs: None,
+            terms: None,
             name,
             after: previous.map(|rollout| rollout.name.clone()).into_iter().collect(),
             targets,

@@ -12,6 +12,7 @@ use crate::{
     ledger::{Lease, Ledger},
     node::{Arch, CLAIM_ANNOTATION, Node},
     pod::{Budget, Controller, ControllerKind, ObjectName, Pod, PodPhase, Workload},
+    surge::Backing,
 };
 
 impl Dossier {
@@ -102,6 +103,7 @@ fn node(object: &Object) -> Node {
         claim: claim.exists().then(|| claim.text().to_owned()),
         taints: taints.map(|taint| taint.get("key").text().to_owned()).collect(),
         launch: object.launch(),
+        backing: Backing::of(|key| Some(object.annotation(key).text()).filter(|text| !text.is_empty())),
         ..Node::default()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use refit_model::{Snapshot, launch::Launch, pod::ObjectName};
+use refit_model::{Snapshot, launch::Launch, node::ConfigMarks, pod::ObjectName, surge::Backing};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -78,9 +78,55 @@ pub struct Annotations {
     rke2_args: Option<String>,
     #[serde(rename = "rke2.io/node-env")]
     rke2_env: Option<String>,
+    #[serde(rename = "machine.openshift.io/machine")]
+    openshift_machine: Option<String>,
+    #[serde(rename = "cluster.x-k8s.io/machine")]
+    machine: Option<String>,
+    #[serde(rename = "cluster.x-k8s.io/cluster-namespace")]
+    machine_namespace: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/currentConfig")]
+    current_config: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/desiredConfig")]
+    desired_config: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/state")]
+    config_state: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/reason")]
+    config_reason: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/desiredDrain")]
+    desired_drain: Option<String>,
+    #[serde(rename = "machineconfiguration.openshift.io/lastAppliedDrain")]
+    applied_drain: Option<String>,
+    #[serde(rename = "refit.dev/config-serial")]
+    config_serial: Option<String>,
+    #[serde(rename = "refit.dev/drift-repaired")]
+    drift_repaired: Option<String>,
 }
 
 impl Annotations {
+    /// Without Cluster API's set, which is read from the Machine itself.
+    pub fn backing(&self) -> Option<Backing> {
+        Backing::of(|key| match key {
+            "machine.openshift.io/machine" => self.openshift_machine.as_deref(),
+            "cluster.x-k8s.io/machine" => self.machine.as_deref(),
+            "cluster.x-k8s.io/cluster-namespace" => self.machine_namespace.as_deref(),
+            _ => None,
+        })
+    }
+
+    pub fn config(&self) -> ConfigMarks {
+        let text = |value: &Option<String>| value.clone().unwrap_or_default();
+        ConfigMarks {
+            current: text(&self.current_config),
+            desired: text(&self.desired_config),
+            state: text(&self.config_state),
+            reason: text(&self.config_reason),
+            desired_drain: text(&self.desired_drain),
+            applied_drain: text(&self.applied_drain),
+            serial: text(&self.config_serial).parse().unwrap_or(0),
+            repaired: text(&self.drift_repaired).parse().ok(),
+        }
+    }
+
     pub fn launch(&self) -> Launch {
         let (args, env) =
             (self.k3s_args.as_ref().or(self.rke2_args.as_ref()), self.k3s_env.as_ref().or(self.rke2_env.as_ref()));

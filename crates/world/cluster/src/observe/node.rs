@@ -82,6 +82,9 @@ impl Kind for Nodes {
             ready_message: ready.message,
             unschedulable: spec.unschedulable,
             launch: metadata.annotations.launch(),
+            created: metadata.creation_timestamp,
+            config: metadata.annotations.config(),
+            backing: metadata.annotations.backing(),
             claim: metadata.annotations.claim,
             taints: spec.taints.into_iter().filter(keeps_pods_off).map(|taint| taint.key).collect(),
         };

@@ -49,6 +49,22 @@ impl Group {
         format!("/apis/{}/v1/clusteroperators", self.name())
     }
 
+    /// The group of MachineConfig and MachineConfigPool.
+    pub fn machines(self) -> &'static str {
+        match self {
+            Self::Refit => self.name(),
+            Self::OpenShift => "machineconfiguration.openshift.io",
+        }
+    }
+
+    pub fn pools(self) -> String {
+        format!("/apis/{}/v1/machineconfigpools", self.machines())
+    }
+
+    pub fn machine_configs(self) -> String {
+        format!("/apis/{}/v1/machineconfigs", self.machines())
+    }
+
     /// The name of ClusterVersion's definition.
     pub fn definition(self) -> String {
         format!("clusterversions.{}", self.name())
@@ -56,13 +72,7 @@ impl Group {
 
     /// Of ClusterVersion and of ClusterOperator.
     pub fn definitions(self) -> Result<[Value; 2], String> {
-        let read = |text| {
-            let mut definition: Value = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-            let plural = definition["spec"]["names"]["plural"].as_str().unwrap_or_default();
-            definition["metadata"] = own_metadata(&format!("{plural}.{}", self.name()));
-            definition["spec"]["group"] = self.name().into();
-            Ok::<_, String>(definition)
-        };
+        let read = |text| define(text, self.name());
         Ok([read(include_str!("clusterversions.yaml"))?, read(include_str!("clusteroperators.yaml"))?])
     }
 
@@ -70,6 +80,15 @@ impl Group {
     pub fn blank_version(self) -> Value {
         json!({"apiVersion": self.api_version(), "kind": "ClusterVersion", "metadata": {"name": super::CLUSTER_VERSION}})
     }
+}
+
+/// Completes a definition, given as YAML, for that group.
+pub fn define(text: &str, group: &str) -> Result<Value, String> {
+    let mut definition: Value = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
+    let plural = definition["spec"]["names"]["plural"].as_str().unwrap_or_default();
+    definition["metadata"] = own_metadata(&format!("{plural}.{group}"));
+    definition["spec"]["group"] = group.into();
+    Ok(definition)
 }
 
 /// OpenShift's once refit has defined its kinds there, and has moved out of its own. On OKD they are not refit's.

@@ -18,6 +18,7 @@ async fn a_listed_node_keeps_what_an_upgrade_needs() {
     let node = json!({
         "metadata": {"name": "full", "labels": {"zone": "a"}, "annotations": {
             CLAIM_ANNOTATION: "workers", "rke2.io/node-args": r#"["-d","/a"]"#, "rke2.io/node-env": r#"{"RKE2_ETCD_IMAGE":"e"}"#,
+            "machineconfiguration.openshift.io/currentConfig": "rendered-a", "refit.dev/config-serial": "2",
         }},
         "spec": {"unschedulable": true, "taints": [
             {"key": "hard", "effect": "NoExecute"}, {"key": "soft", "effect": "PreferNoSchedule"},
@@ -50,6 +51,9 @@ async fn a_listed_node_keeps_what_an_upgrade_needs() {
         claim: Some("workers".into()),
         taints: vec!["hard".into(), "node.kubernetes.io/not-ready".into()],
         launch: Launch::parse(r#"["--data-dir=/a","--etcd-image=e"]"#, ""),
+        backing: None,
+        created: created["metadata"]["creationTimestamp"].as_str().unwrap().parse().ok(),
+        config: refit_model::node::ConfigMarks { current: "rendered-a".into(), serial: 2, ..Default::default() },
     };
     assert_eq!(*kube.observe_nodes().await.unwrap().nodes["full"], expected);
 }

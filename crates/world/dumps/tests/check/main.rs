@@ -10,6 +10,7 @@ mod okd;
 mod plans;
 mod real_data;
 mod removals;
+mod spares;
 mod webhooks;
 
 use refit_diagnose::api::Assessment;

@@ -10,6 +10,7 @@ mod listener;
 mod logrus;
 mod obstruction;
 mod openrc;
+mod os;
 mod packaging;
 mod program;
 mod rpm;
@@ -24,13 +25,14 @@ use std::{
 pub use disk::LinuxDisk;
 use immutable::NativeSnapshots;
 use openrc::OpenRc;
+pub use os::NativeOs;
 pub use packaging::NativePackages;
 use program::Program;
 use runtime::Runtime;
 
 use refit_model::step::Crictl;
 
-use crate::{Contained, Error, Packages, Snapshots, System, UnitStatus};
+use crate::{Contained, Error, Os, Packages, Snapshots, System, UnitCommand, UnitStatus};
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(4 * 60);
 const LOG: &str = "step.log";
@@ -40,6 +42,7 @@ pub struct LinuxSystem {
     started: Instant,
     packages: NativePackages,
     snapshots: NativeSnapshots,
+    os: NativeOs,
     /// In place of systemd.
     openrc: Option<OpenRc>,
 }
@@ -49,9 +52,17 @@ impl LinuxSystem {
         Self {
             packages: NativePackages::new(state_dir.join(LOG)),
             snapshots: NativeSnapshots::new(state_dir.join(LOG)),
+            os: NativeOs::default(),
             openrc: OpenRc::if_booted(),
             state_dir,
             started: Instant::now(),
+        }
+    }
+
+    /// A step that goes on after a boot may need both. OpenRC sees to that by itself.
+    pub fn await_network_and_runtime(&self) {
+        if self.openrc.is_none() {
+            systemd::await_network_and_runtime();
         }
     }
 }
@@ -87,6 +98,25 @@ impl System for LinuxSystem {
 
     fn snapshots(&self) -> &impl Snapshots {
         &self.snapshots
+    }
+
+    fn os(&self) -> &impl Os {
+        &self.os
+    }
+
+    fn boot_id(&self) -> Result<String, Error> {
+        immutable::boot_id()
+    }
+
+    fn reboot(&self) -> Result<(), Error> {
+        match &self.openrc {
+            Some(_) => Program::new("reboot").output().map(drop),
+            None => systemd::unless_shutting_down(systemd::reboot()),
+        }
+    }
+
+    fn command_unit(&self, unit: &str, command: UnitCommand, timeout: Duration) -> Result<(), Error> {
+        systemd::command(unit, command, timeout)
     }
 
     fn restart_unit(&self, unit: &str) -> Result<(), Error> {

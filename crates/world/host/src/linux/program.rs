@@ -98,11 +98,22 @@ impl Program {
     }
 
     /// Its standard output, or `None` if it says no by exiting with 1.
-    pub fn output_if_any(mut self) -> Result<Option<String>, Error> {
+    pub fn output_if_any(self) -> Result<Option<String>, Error> {
+        self.output_unless(1)
+    }
+
+    /// The same, for a program that says no with another `code`.
+    pub fn output_unless(mut self, code: i32) -> Result<Option<String>, Error> {
         match self.capture("")? {
-            Captured { status: Some(status), .. } if status.code() == Some(1) => Ok(None),
+            Captured { status: Some(status), .. } if status.code() == Some(code) => Ok(None),
             captured => self.accept(captured).map(Some),
         }
+    }
+
+    /// Its standard output, also if it fails.
+    pub fn output_and_outcome(mut self) -> Result<(String, Result<(), Error>), Error> {
+        let captured = self.capture("")?;
+        Ok((captured.stdout.clone(), self.accept(captured).map(drop)))
     }
 
     fn capture(&mut self, input: &str) -> Result<Captured, Error> {

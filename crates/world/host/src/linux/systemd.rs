@@ -4,14 +4,14 @@ use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
     LinuxDisk, excerpt,
     program::{PATH, Program},
 };
-use crate::{Error, UnitStatus, durable, error::During};
+use crate::{Error, UnitCommand, UnitStatus, durable, error::During};
 
 const SERVICE: &str = "refit-step.service";
 const UNIT_FOLDER: &str = "/etc/systemd/system";
@@ -19,6 +19,9 @@ const UNIT_FOLDER: &str = "/etc/systemd/system";
 const STOPPED: &str = "zz-refit-stopped.conf";
 const ONCE: &str = "refit-once.service";
 const RUNTIME_FOLDER: &str = "/run/systemd/system";
+const NETWORK_AND_RUNTIME: [&str; 3] = ["network-online.target", "containerd.service", "crio.service"];
+/// A little more than systemd-networkd waits for a network.
+const BOOT_PATIENCE: Duration = Duration::from_secs(150);
 
 pub fn restart(unit: &str) -> Result<(), Error> {
     systemctl(&["daemon-reload"])?;
@@ -26,6 +29,43 @@ pub fn restart(unit: &str) -> Result<(), Error> {
     // nothing to reset.
     systemctl(&["reset-failed", "--", unit]).ok();
     systemctl(&["restart", "--no-block", "--", unit]).map(drop)
+}
+
+pub fn command(unit: &str, command: UnitCommand, timeout: Duration) -> Result<(), Error> {
+    let run = |verb| {
+        let systemctl = Program::new("systemctl").called(format!("`systemctl {verb} {unit}`"));
+        systemctl.args([verb, "--", unit]).timeout(timeout).output().map(drop)
+    };
+    match command {
+        UnitCommand::Reload => run("reload"),
+        UnitCommand::Restart => {
+            // A start that hangs would take the restart in, and it would hang too.
+            if systemctl(&["show", "--property=ActiveState", "--", unit])?.contains("=activating") {
+                run("stop")?;
+            }
+            run("reset-failed").ok();
+            run("restart")
+        }
+        UnitCommand::Stop => {
+            let stopped = run("stop");
+            // One whose file has gone stays listed for as long as it counts as failed.
+            run("reset-failed").ok();
+            if systemctl(&["show", "--property=ActiveState", "--", unit])?.contains("=inactive") {
+                Ok(())
+            } else {
+                stopped
+            }
+        }
+    }
+}
+
+/// In place of `After=`, which has no deadline: a configuration that hangs either must still be undone.
+pub fn await_network_and_runtime() {
+    let (began, args) = (Instant::now(), [&["list-jobs", "--no-legend", "--full"], &NETWORK_AND_RUNTIME[..]].concat());
+    let is_starting = |jobs: String| NETWORK_AND_RUNTIME.iter().any(|unit| jobs.contains(unit));
+    while began.elapsed() < BOOT_PATIENCE && systemctl(&args).is_ok_and(is_starting) {
+        std::thread::sleep(Duration::from_millis(500));
+    }
 }
 
 pub fn stop_for_good(unit: &str) -> Result<(), Error> {
@@ -58,7 +98,7 @@ fn stopper_of(unit: &str) -> PathBuf {
 pub fn run_once(unit: &str, program: &Path, args: &[String], timeout: Duration) -> Result<(), Error> {
     let text = as_one_run(unit, &systemctl(&["cat", "--", unit])?, program, args);
     let text = text.ok_or_else(|| Error::Wrapped { unit: unit.to_owned(), program: program.to_owned() })?;
-    let (path, began) = (Path::new(RUNTIME_FOLDER).join(ONCE), std::time::Instant::now());
+    let (path, began) = (Path::new(RUNTIME_FOLDER).join(ONCE), Instant::now());
     durable::write(&LinuxDisk, &path, text.as_bytes())?;
     systemctl(&["daemon-reload"])?;
     let ran = Program::new("systemctl").args(["restart", ONCE]).timeout(timeout).output();
@@ -154,7 +194,7 @@ fn service_text(binary: &Path) -> String {
         "\
 [Unit]
 Description=Finishes the step that refit has ordered on this host
-After=network-online.target containerd.service crio.service
+# It comes after no other service, since it may have to undo what keeps that from starting.
 ConditionPathExists={binary}
 StartLimitIntervalSec=0
 

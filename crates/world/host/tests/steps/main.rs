@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod apt;
+mod configs;
 mod edits;
 mod files;
 mod packaged;
@@ -23,8 +24,8 @@ use std::{
 };
 
 use refit_host::{
-    Disk, Error, Host, Packages, Runner, Snapshots, System, UnitStatus,
-    linux::{LinuxDisk, LinuxSystem, NativePackages},
+    Disk, Error, Host, Os, Packages, Runner, Snapshots, System, UnitCommand, UnitStatus,
+    linux::{LinuxDisk, LinuxSystem, NativeOs, NativePackages},
 };
 use refit_model::{
     Digest,
@@ -40,6 +41,8 @@ static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 struct Played {
     real: LinuxSystem,
     packages: NativePackages,
+    os: NativeOs,
+    boots: Cell<u32>,
     kubelet: String,
     now: Cell<Duration>,
     unit: RefCell<UnitStatus>,
@@ -80,6 +83,29 @@ impl System for Played {
 
     fn snapshots(&self) -> &impl Snapshots {
         self.real.snapshots()
+    }
+
+    fn os(&self) -> &impl Os {
+        &self.os
+    }
+
+    fn boot_id(&self) -> Result<String, Error> {
+        Ok(format!("boot-{}", self.boots.get()))
+    }
+
+    fn reboot(&self) -> Result<(), Error> {
+        self.note("reboot".to_owned())
+    }
+
+    fn command_unit(&self, unit: &str, command: UnitCommand, _: Duration) -> Result<(), Error> {
+        let running = fs::read_to_string(&self.kubelet).unwrap() != "broken";
+        self.unit.replace(UnitStatus { running, invocation: self.calls.borrow().len().to_string() });
+        self.note(format!("{command:?} {unit}"))?;
+        if running || command != UnitCommand::Reload {
+            Ok(())
+        } else {
+            Err(Error::Runtime("its job failed".to_owned()))
+        }
     }
 
     fn restart_unit(&self, _: &str) -> Result<(), Error> {
@@ -161,6 +187,8 @@ impl Node {
                 state_dir.join("step.log"),
                 packaged::private_root(folder.path()),
             ),
+            os: NativeOs::under(folder.path().join("root"), folder.path().join("root/tools").display().to_string()),
+            boots: Cell::default(),
             kubelet: kubelet.display().to_string(),
             now: Cell::default(),
             unit: RefCell::default(),

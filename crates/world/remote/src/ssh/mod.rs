@@ -41,6 +41,7 @@ use refit_model::{
     Digest,
     host::{HostError, HostFacts, Probe, STATE_DIR},
     journal::Journal,
+    machine::Audit,
     node::Arch,
     step::{Order, Reply, Request, Step},
 };
@@ -111,6 +112,16 @@ impl Ssh {
 
     pub fn inventory(&self) -> Option<&Inventory> {
         self.inventory.as_ref()
+    }
+
+    /// How the host stands to its configuration. Installs refit's host part there if need be.
+    pub async fn audit(&self, host: &str) -> Result<Audit, HostError> {
+        let link = self.link(host)?;
+        self.install_node_binary(&link).await?;
+        match promptly(self.serve(&link, &Request::Audit)).await? {
+            Reply::Audited(audit) => Ok(audit),
+            other => Err(unexpected(other)),
+        }
     }
 
     fn link(&self, node: &str) -> Result<Arc<Link>, HostError> {

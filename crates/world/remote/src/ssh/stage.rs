@@ -148,7 +148,12 @@ pub fn unexpected(reply: Reply) -> HostError {
     match reply {
         Reply::Fenced { epoch } => HostError::Fenced(epoch),
         Reply::Failed { error } => HostError::Failed(error),
-        Reply::Done | Reply::Missing { .. } | Reply::Started { .. } | Reply::Tried(_) | Reply::Rehearsed(_) => {
+        Reply::Done
+        | Reply::Missing { .. }
+        | Reply::Started { .. }
+        | Reply::Tried(_)
+        | Reply::Rehearsed(_)
+        | Reply::Audited(_) => {
             HostError::Failed("the host's reply does not fit the request; is its refit of another version?".to_owned())
         }
     }

@@ -1,6 +1,6 @@
 //! The API, over a simulated network.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use refit_engine::world::{Cluster, ReadError, Stored, Versioned, Write};
 use refit_model::{
@@ -9,6 +9,7 @@ use refit_model::{
     node::{Node, Revision},
     pod::Pod,
     snapshot::ApiServer,
+    surge::{MachineOrder, MachineSet, SetName},
 };
 
 use super::{Client, NO_REPLY};
@@ -67,5 +68,14 @@ impl Cluster for Client {
     async fn evict(&self, pod: &Pod) -> Write {
         let (name, uid) = (pod.name.clone(), pod.uid.clone());
         self.request(move |world| world.evict(&name, &uid)).await
+    }
+
+    async fn machine_sets(&self, _: &Snapshot, _: &BTreeSet<SetName>) -> Result<Vec<MachineSet>, ReadError> {
+        self.read(|world| world.reach_api().map(|()| world.api().spares.sets.to_vec())).await
+    }
+
+    async fn order_machines(&self, order: &MachineOrder) -> Write {
+        let order = order.clone();
+        self.request(move |world| world.order_machines(order)).await
     }
 }

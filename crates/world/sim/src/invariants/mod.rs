@@ -9,9 +9,10 @@ mod standing;
 
 use std::{fmt, time::Duration};
 
+use refit_model::surge::SPARE_MACHINES;
 use standing::Standing;
 
-use crate::trace::Trace;
+use crate::trace::{Fact, Trace};
 
 /// What the run was asked to keep to.
 #[derive(Clone, Debug)]
@@ -42,7 +43,10 @@ impl fmt::Display for Breach {
 /// The trace must begin before the upgrade does.
 pub fn check(trace: &Trace, limits: &Limits) -> Vec<Breach> {
     let (mut standing, mut breaches) = (Standing::new(limits), Vec::new());
-    for (at, fact) in trace {
+    // A spare machine has no step, and counts in no budget of nodes.
+    for (at, fact) in
+        trace.iter().filter(|(_, it)| !matches!(it, Fact::Cordoned { rollout, .. } if rollout == SPARE_MACHINES))
+    {
         standing.now = *at;
         for (rule, invariant) in rules::ALL.iter().zip(1..) {
             breaches.extend(rule(&standing, fact).map(|what| Breach { invariant, at: *at, what }));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{World, control_plane::StaticPods};
-use crate::{Defect, trace::Fact};
+use crate::{Defect, MemoryOs, trace::Fact};
 
 const UNTIL_READY: Duration = Duration::from_secs(1);
 /// A new kubelet recreates its pods this long after its Node has said Ready.
@@ -27,7 +27,10 @@ impl World {
         let ready = version.clone().is_some_and(|it| !self.has_defect(host, &Defect::KubeletNeverReady(it)));
         let message = if ready { "" } else { "container runtime network not ready" }.to_owned();
         self.unless_kubelet_changes(host, UNTIL_READY, move |world, host| {
-            world.change_node(host, |node| (node.kubelet, node.ready, node.ready_message) = (version, ready, message));
+            let boot = world.os(host).boot_id();
+            world.change_node(host, |node| {
+                (node.kubelet, node.ready, node.ready_message, node.boot_id) = (version, ready, message, boot)
+            });
             world.note_node(host);
             world.unless_kubelet_changes(host, UNTIL_PODS_RESTART, Self::recreate_own_pods);
         });
@@ -43,10 +46,14 @@ impl World {
     }
 
     /// What kubectl prints when a step asks it for the host's own node. `None` while the API is away.
-    pub(super) fn readiness(&self, host: &str) -> Option<String> {
+    pub(super) fn readiness(&self, host: &str, args: &[String]) -> Option<String> {
         let node = self.api.nodes.get(host).filter(|_| self.api_is_up())?;
         let status = if node.ready { "True" } else { "False" };
-        Some(format!("Ready={status} at {}: {}", node.kubelet.as_ref()?, node.ready_message))
+        // A node that is as it was at the origin has had no other boot.
+        let id = if node.boot_id.is_empty() { MemoryOs::default().boot_id() } else { node.boot_id.clone() };
+        let boot =
+            if args.iter().any(|arg| arg.contains("bootID")) { format!("in boot {id}, ") } else { String::new() };
+        Some(format!("{boot}Ready={status} at {}: {}", node.kubelet.as_ref()?, node.ready_message))
     }
 
     pub(super) fn note_node(&mut self, host: &str) {

@@ -7,12 +7,12 @@ use refit_model::{
     Digest, Version,
     host::{HostError, HostFacts, Package, STATE_DIR},
     journal::Journal,
-    step::{Op, Order, Reply, Request, Step},
+    step::{Op, Order, REBOOT_REQUIRED, Reply, Request, Step},
     text::chain,
 };
 
 use super::{World, control_plane::StaticPods, kubeadm::KUBELET_CONFIG, kubelet, rancher, system::SimulatedSystem};
-use crate::{Defect, MemoryDisk, trace::Fact};
+use crate::{BootEntry, Defect, MemoryDisk, MemoryOs, trace::Fact};
 
 /// What one move of the runner takes, beside the programs that it runs.
 const MOVE: Duration = Duration::from_millis(20);
@@ -23,6 +23,7 @@ const IMAGE_KEY: &str = "image: ";
 
 pub struct Machine {
     pub disk: MemoryDisk,
+    os: MemoryOs,
     /// As at the origin. What changes is on the disk: the journal, programs and manifests.
     facts: Result<Arc<HostFacts>, HostError>,
     has_power: bool,
@@ -97,10 +98,15 @@ impl World {
         }
     }
 
+    pub fn require_reboot(&self, host: &str) {
+        self.disk(host).install(REBOOT_REQUIRED, b"", Attributes::default());
+    }
+
     pub fn cut_power(&mut self, host: &str, outage: Duration) {
         let Some(machine) = self.machines.get_mut(host).filter(|machine| machine.has_power) else { return };
         (machine.has_power, machine.service_runs) = (false, false);
         machine.boots += 1;
+        machine.os.boot();
         machine.disk.lose_power(&mut self.random);
         self.note(Fact::PowerCut { host: host.to_owned() });
         self.stop_kubelet(host);
@@ -142,6 +148,7 @@ impl World {
             disk.install(&format!("{STATE_DIR}/journal.json"), &journal, Attributes::default());
         }
         let machine = Machine {
+            os: MemoryOs::new(disk.clone(), BootEntry::default()),
             disk,
             facts,
             has_power: true,
@@ -288,6 +295,10 @@ impl World {
     fn image_in(&self, host: &str, manifest: &str) -> Option<String> {
         let text = String::from_utf8(self.disk(host).read(Path::new(manifest)).ok()?).ok()?;
         Some(text.strip_prefix(IMAGE_KEY)?.trim_end().to_owned())
+    }
+
+    pub(super) fn os(&self, host: &str) -> MemoryOs {
+        self.machines.get(host).map(|machine| machine.os.clone()).unwrap_or_default()
     }
 
     fn disk(&self, host: &str) -> MemoryDisk {

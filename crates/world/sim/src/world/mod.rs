@@ -5,6 +5,7 @@ mod fixture;
 mod kubeadm;
 mod kubelet;
 mod machine;
+mod machine_sets;
 mod objects;
 mod origin;
 mod pods;

@@ -96,7 +96,7 @@ impl Objects {
     }
 
     /// Unlike any that a real cluster has given out.
-    fn next_revision(&mut self) -> Revision {
+    pub(super) fn next_revision(&mut self) -> Revision {
         self.revisions += 1;
         Revision(format!("simulated-{}", self.revisions))
     }

@@ -28,7 +28,8 @@ pub struct Origin {
 impl World {
     /// `goal` tells the version of each program that may be installed.
     pub fn new(origin: Origin, goal: &Goal, timings: Timings, seed: u64) -> Self {
-        let Origin { snapshot, ledger, version, now } = origin;
+        let Origin { mut snapshot, ledger, version, now } = origin;
+        snapshot.nodes.append(&mut snapshot.spares.nodes);
         let slots = ledger.as_ref().map(|ledger| ledger.slots.clone()).unwrap_or_default();
         let artifacts = goal.hops.iter().flat_map(|release| release.artifacts.iter().map(move |it| (it, release)));
         let programs: BTreeMap<_, _> = artifacts.map(|(it, release)| (it.digest, release.version.clone())).collect();
@@ -69,6 +70,7 @@ impl World {
             world.resume_machine(host);
         }
         world.resume_pods(&slots.values().flat_map(|slot| &slot.evicted).map(|it| &it.workload).collect());
+        world.resume_machine_sets();
         world
     }
 

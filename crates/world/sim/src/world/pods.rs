@@ -25,7 +25,7 @@ pub struct Pods {
     available: BTreeMap<Controller, u32>,
     /// Replacements that have found no node, each with the node of the pod that it replaces.
     pending: Vec<(ObjectName, Option<Arc<Node>>)>,
-    node_names: Vec<String>,
+    pub(super) node_names: Vec<String>,
     created: u64,
 }
 

@@ -4,11 +4,12 @@ use std::{path::Path, time::Duration};
 
 use refit_host::{Attributes, Boot, Disk, Error, Repository, Snapshots, System, Wanted};
 
-use super::{World, system::SimulatedSystem};
+use super::{
+    World,
+    system::{OUTAGE, SHUTDOWN, SimulatedSystem},
+};
 
 const CREATION: Duration = Duration::from_secs(20);
-const SHUTDOWN: Duration = Duration::from_secs(2);
-const OUTAGE: Duration = Duration::from_secs(30);
 /// Holds the running snapshot's name, and the number of switches so far.
 const BOOT: &str = "/.snapshots/boot";
 const ORIGINAL: &str = "original";

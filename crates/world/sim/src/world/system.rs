@@ -6,23 +6,27 @@ use std::{
     time::Duration,
 };
 
-use refit_host::{Contained, Error, Packages, Repository, Snapshots, System, UnitStatus, Wanted};
+use refit_host::{Contained, Error, Os, Packages, Repository, Snapshots, System, UnitCommand, UnitStatus, Wanted};
 use refit_model::{Version, step::Crictl};
 
 use super::{World, kubelet};
+use crate::MemoryOs;
 
 const INSTALL: Duration = Duration::from_secs(5);
+pub(super) const SHUTDOWN: Duration = Duration::from_secs(2);
+pub(super) const OUTAGE: Duration = Duration::from_secs(30);
 
 /// Lives for one call into the host part. Nothing blocks: time that would pass is added up, and passes afterwards.
 pub struct SimulatedSystem<'a> {
     pub(super) world: RefCell<&'a mut World>,
     pub(super) host: &'a str,
+    os: MemoryOs,
     spent: Cell<Duration>,
 }
 
 impl<'a> SimulatedSystem<'a> {
     pub fn new(world: &'a mut World, host: &'a str) -> Self {
-        Self { world: RefCell::new(world), host, spent: Cell::default() }
+        Self { os: world.os(host), world: RefCell::new(world), host, spent: Cell::default() }
     }
 
     pub fn spent(&self) -> Duration {
@@ -62,7 +66,7 @@ impl System for SimulatedSystem<'_> {
             return Ok(String::new());
         }
         let refused = || Error::Program { program: "kubectl".to_owned(), failure: "got no answer".to_owned() };
-        self.world.borrow().readiness(self.host).ok_or_else(refused)
+        self.world.borrow().readiness(self.host, args).ok_or_else(refused)
     }
 
     /// Whatever is up says what is expected of it.
@@ -79,6 +83,33 @@ impl System for SimulatedSystem<'_> {
 
     fn snapshots(&self) -> &impl Snapshots {
         self
+    }
+
+    fn os(&self) -> &impl Os {
+        &self.os
+    }
+
+    fn boot_id(&self) -> Result<String, Error> {
+        Ok(self.os.boot_id())
+    }
+
+    fn reboot(&self) -> Result<(), Error> {
+        self.world.borrow_mut().unless_rebooted(self.host, self.spent() + SHUTDOWN, |world, host| {
+            world.os(host).shut_down();
+            world.cut_power(host, OUTAGE);
+        });
+        Ok(())
+    }
+
+    fn command_unit(&self, unit: &str, command: UnitCommand, _: Duration) -> Result<(), Error> {
+        let name = self.world.borrow().unit_name(self.host, unit);
+        match command {
+            UnitCommand::Restart => self.restart_unit(unit)?,
+            // The kubelet's changes are counted, and a reload is none.
+            UnitCommand::Reload if name == kubelet::UNIT => {}
+            _ => self.world.borrow_mut().set_unit(self.host, name, command == UnitCommand::Reload),
+        }
+        Ok(())
     }
 
     fn restart_unit(&self, unit: &str) -> Result<(), Error> {

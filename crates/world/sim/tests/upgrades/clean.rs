@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use refit_sim::{Faults, trace::Fact};
 
-use crate::scenario::{Run, Scenario};
+use crate::scenario::{COMPLETED, Run, Scenario};
 
 /// The rollouts that held slots at the same time, at each write of the ledger.
 fn rollouts_at_once(run: &Run<'_>) -> Vec<Vec<String>> {
@@ -62,4 +62,20 @@ fn the_same_seed_gives_the_same_run() {
     };
     assert_eq!(trace(1), trace(1));
     assert_ne!(trace(1), trace(2));
+}
+
+#[test]
+fn only_the_nodes_that_ask_for_it_are_rebooted_and_no_node_is_drained_twice() {
+    let mut scenario = Scenario::new(1, 2);
+    scenario.choices.reboot_if_required = true;
+    let mut run = scenario.begin(0, "reboots");
+    ["cp-1", "worker-2"].into_iter().for_each(|host| run.simulation.require_reboot(host));
+    assert_eq!(run.upgrade(None), COMPLETED);
+    run.assert_upgraded();
+    let reboots = run.simulation.trace().into_iter().filter_map(|(_, fact)| match fact {
+        Fact::PowerCut { host } => Some(host),
+        _ => None,
+    });
+    assert_eq!(reboots.collect::<Vec<_>>(), ["cp-1", "worker-2"]);
+    assert_eq!(run.disruptions().into_values().collect::<Vec<_>>(), [1; 3 + 4]);
 }

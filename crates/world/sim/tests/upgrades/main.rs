@@ -11,3 +11,4 @@ mod power;
 mod rancher;
 mod rollbacks;
 mod scenario;
+mod surge;

@@ -1,17 +1,20 @@
 //! The real journal and file code, with the power lost at every operation on the disk.
 
+mod configuration;
 mod snapshots;
 mod way_back;
 
 use std::{cell::Cell, collections::BTreeMap, path::Path, time::Duration};
 
-use refit_host::{Attributes, Contained, Disk, Error, Host, Packages, Repository, System, UnitStatus, Wanted};
+use refit_host::{
+    Attributes, Contained, Disk, Error, Host, Os, Packages, Repository, System, UnitCommand, UnitStatus, Wanted,
+};
 use refit_model::{
     Digest, Version,
     journal::{Entry, StepState},
     step::{Crictl, Op, Order, Reply, Request, Step, Undo},
 };
-use refit_sim::MemoryDisk;
+use refit_sim::{BootEntry, MemoryDisk, MemoryOs};
 use snapshots::Shelf;
 
 const PROGRAMS: [&str; 2] = ["/usr/bin/kubeadm", "/usr/bin/kubelet"];
@@ -31,13 +34,19 @@ const OLD: &[u8] = b"the old content";
 const NEW: &[u8] = b"the new content";
 
 /// Its program writes the two configuration files carelessly, and its unit runs whichever kubelet is installed.
+#[derive(Default)]
 struct Machine {
     disk: MemoryDisk,
     snapshots: Shelf,
+    os: MemoryOs,
     new_kubelet_starts: bool,
     now: Cell<Duration>,
     restarts: Cell<u32>,
     ran: Cell<bool>,
+    reboots: Cell<u32>,
+    is_going_down: Cell<bool>,
+    /// Each ends as a loss of power would.
+    shutdowns_fail: Cell<bool>,
 }
 
 impl System for Machine {
@@ -55,6 +64,25 @@ impl System for Machine {
         let write = |path| self.disk.remove(path).and_then(|()| self.disk.create(path, &mut &NEW[..]));
         let written = [CONFIG, ADDED].map(Path::new).into_iter().try_for_each(write);
         written.map_err(|error| Error::Program { program: "kubeadm".to_owned(), failure: error.to_string() })
+    }
+
+    fn os(&self) -> &impl Os {
+        &self.os
+    }
+
+    fn boot_id(&self) -> Result<String, Error> {
+        Ok(self.os.boot_id())
+    }
+
+    fn reboot(&self) -> Result<(), Error> {
+        self.disk.sync(Path::new("/")).map_err(|error| Error::Runtime(error.to_string()))?;
+        self.reboots.set(self.reboots.get() + 1);
+        self.is_going_down.set(true);
+        Ok(())
+    }
+
+    fn command_unit(&self, unit: &str, _: UnitCommand, _: Duration) -> Result<(), Error> {
+        self.restart_unit(unit)
     }
 
     fn restart_unit(&self, _: &str) -> Result<(), Error> {
@@ -200,9 +228,9 @@ impl Trial {
             id: "step".to_owned(),
             ops: [kubeadm, run, edit, install].into_iter().chain(archive_ops()).chain([kubelet, restart]).collect(),
         };
-        let (now, restarts, ran) = Default::default();
-        let system =
-            Machine { disk: disk.clone(), snapshots: Shelf::on(disk.clone()), new_kubelet_starts, now, restarts, ran };
+        let os = MemoryOs::new(disk.clone(), BootEntry { arguments: vec!["quiet".into()], image: "old-image".into() });
+        let snapshots = Shelf::on(disk.clone());
+        let system = Machine { disk: disk.clone(), snapshots, os, new_kubelet_starts, ..Machine::default() };
         let host = Host { disk, system, state_dir: "/var/lib/refit".into() };
         Self { host, order: Order { step, epoch: 1, attempt: 1, timeout_seconds: 3600 }, is_staged: false, told: None }
     }

@@ -31,7 +31,11 @@ fn workers_behind() -> Scenario {
     scenario
 }
 
-fn upgrade<'a>(scenario: &'a Scenario, from: Option<Version>, interruption: Option<Interruption>) -> (Run<'a>, usize) {
+pub fn upgrade<'a>(
+    scenario: &'a Scenario,
+    from: Option<Version>,
+    interruption: Option<Interruption>,
+) -> (Run<'a>, usize) {
     let (mut run, setup) = (scenario.begin(0, interruption), scenario.setup());
     let goal = Goal { from: from.unwrap_or(setup.goal.from.clone()), ..setup.goal.clone() };
     let engine = run.simulation.start(Setup { holder: "laptop".to_owned(), goal, ..setup }, interruption, |_, _| {});
@@ -53,7 +57,7 @@ fn way_back(run: &Run<'_>) -> (Way, Setup) {
     (way, Setup { holder: "laptop".to_owned(), follows, ..sample::setup(goal, Default::default()) })
 }
 
-fn roll_back(run: &mut Run<'_>, interruption: Option<Interruption>) -> (Ending, usize) {
+pub fn roll_back(run: &mut Run<'_>, interruption: Option<Interruption>) -> (Ending, usize) {
     let engine = run.simulation.start(way_back(run).1, interruption, |_, _| {});
     (run.simulation.run(engine, HOUR), run.simulation.writes(engine))
 }

@@ -7,6 +7,7 @@ use refit_distro::CannotPlan;
 use refit_engine::{Outcome, Setup};
 use refit_model::{
     Snapshot, Version,
+    goal::{Choices, Goal},
     ledger::Failure,
     policy::{Deadlines, Policy, Unavailable},
     rollout::{Disruption, Proof, Rollout, Target},
@@ -43,6 +44,7 @@ pub struct Scenario {
     /// How many nodes may be out at once, worked out by hand.
     pub nodes_out: usize,
     pub restarts_runtime: bool,
+    pub choices: Choices,
 }
 
 impl Scenario {
@@ -51,7 +53,7 @@ impl Scenario {
         let deadlines = Deadlines { start: minutes, drain: minutes, ..Deadlines::default() };
         let policy = Policy { deadlines, settle: SignedDuration::from_secs(3), ..Policy::default() };
         let origin = sample::cluster(control_planes, workers);
-        Self { origin, hops: vec![NEXT], policy, nodes_out: 1, restarts_runtime: false }
+        Self { origin, hops: vec![NEXT], policy, nodes_out: 1, restarts_runtime: false, choices: Choices::default() }
     }
 
     pub fn max_unavailable(mut self, setting: &str, nodes_out: usize) -> Self {
@@ -65,7 +67,7 @@ impl Scenario {
 
     /// `case` is printed with the seed if the test fails.
     pub fn begin(&self, seed: u64, case: impl Debug) -> Run<'_> {
-        let mut simulation = Simulation::new(self.origin.clone(), &sample::goal(&self.hops), TIMINGS, seed);
+        let mut simulation = Simulation::new(self.origin.clone(), &self.goal(), TIMINGS, seed);
         simulation.record_trace();
         Run { scenario: self, simulation, label: format!("seed {seed}, {case:?}") }
     }
@@ -78,8 +80,12 @@ impl Scenario {
         (run, engine)
     }
 
+    fn goal(&self) -> Goal {
+        Goal { choices: self.choices.clone(), ..sample::goal(&self.hops) }
+    }
+
     pub fn setup(&self) -> Setup {
-        let mut setup = sample::setup(sample::goal(&self.hops), self.policy.clone());
+        let mut setup = sample::setup(self.goal(), self.policy.clone());
         if self.restarts_runtime {
             setup.sources.push(Box::new(RuntimeRestart));
         }
@@ -112,6 +118,7 @@ impl Source for RuntimeRestart {
         let target = |host| Target { host, disruption: Disruption::Drain, step: step.clone() };
         Ok(vec![Rollout {
             jobs: None,
+            terms: None,
             name: "runtime".to_owned(),
             after: Vec::new(),
             targets: workers.map(|node| target(node.name.clone())).collect(),

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow, ensure};
 use refit_cluster::{CLUSTER_VERSION, DEFINITIONS, Group, Kube};
 use refit_engine::world::Stored;
 use refit_model::goal::ClusterVersion;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::manifests::name_of;
-use crate::version::Versions;
+use crate::{operator::pool_definitions, version::Versions};
 
 const SERVING_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -38,12 +38,13 @@ pub async fn choose(cluster: &Kube, wants_openshift: bool) -> Result<Group> {
 
 pub async fn await_served(cluster: &Kube, group: Group) -> Result<()> {
     let deadline = Instant::now() + SERVING_DEADLINE;
-    loop {
-        match cluster.list(&group.versions(), None).await {
-            Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(100)).await,
-            listed => return Ok(listed.map(drop)?),
+    for collection in [group.versions(), group.pools(), group.machine_configs()] {
+        while let Err(error) = cluster.list(&collection, None).await {
+            ensure!(Instant::now() < deadline, error);
+            sleep(Duration::from_millis(100)).await;
         }
     }
+    Ok(())
 }
 
 /// refit keeps to its own group until that definition goes, so this can be cut short and run again.
@@ -61,7 +62,9 @@ pub async fn move_to_openshift(cluster: &Kube) -> Result<Option<String>> {
         let status = json!({"status": old["status"]});
         cluster.merge_status(&to.versions(), CLUSTER_VERSION, &status).await.done().map_err(failed)?;
     }
-    for definition in from.definitions().map_err(anyhow::Error::msg)?.iter().rev() {
+    copy_machines(cluster).await?;
+    let of_versions = from.definitions().map_err(anyhow::Error::msg)?;
+    for definition in of_versions.iter().chain(&pool_definitions(from)?).rev() {
         cluster.delete(DEFINITIONS, name_of(definition), &json!({})).await.done().map_err(failed)?;
     }
     Ok(old.map(|_| {
@@ -70,4 +73,36 @@ pub async fn move_to_openshift(cluster: &Kube) -> Result<Option<String>> {
             to.name()
         )
     }))
+}
+
+/// With the rendered ones, which the nodes are at.
+async fn copy_machines(cluster: &Kube) -> Result<()> {
+    let (from, to) = (Group::Refit, Group::OpenShift);
+    for definition in pool_definitions(from)? {
+        // An earlier run has got as far as deleting it.
+        if !cluster.is_defined(name_of(&definition)).await? {
+            return Ok(());
+        }
+    }
+    let api_version = format!("{}/v1", to.machines());
+    for (old, new) in [(from.pools(), to.pools()), (from.machine_configs(), to.machine_configs())] {
+        let pools = cluster.list(&to.pools(), None).await?;
+        let owner = |old: &Value| {
+            let pool = pools.iter().find(|pool| old["kind"] == "MachineConfigPool" && old["name"] == name_of(pool))?;
+            Some(
+                json!({"apiVersion": api_version, "kind": old["kind"], "name": old["name"], "uid": pool["metadata"]["uid"], "controller": true}),
+            )
+        };
+        for object in cluster.list(&old, None).await? {
+            let metadata = &object["metadata"];
+            let owners = Vec::from_iter(metadata["ownerReferences"].as_array().into_iter().flatten().filter_map(owner));
+            let mut copy = json!({"apiVersion": api_version, "kind": object["kind"], "metadata": {"name": metadata["name"], "ownerReferences": owners}});
+            for field in ["labels", "annotations"].into_iter().filter(|field| metadata[field].is_object()) {
+                copy["metadata"][field] = metadata[field].clone();
+            }
+            copy["spec"] = object.get("spec").cloned().unwrap_or(json!({}));
+            cluster.apply(&new, &copy).await.done().map_err(|error| anyhow!("{error}; run this again"))?;
+        }
+    }
+    Ok(())
 }

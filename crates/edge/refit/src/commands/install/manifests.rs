@@ -11,7 +11,24 @@ const CLUSTER_WIDE: [&str; 5] =
 
 pub fn definitions(group: Group) -> Result<Vec<Value>> {
     let of_plans = serde_saphyr::from_str(refit_suc::DEFINITION)?;
-    Ok(group.definitions().map_err(anyhow::Error::msg)?.into_iter().chain([of_plans]).collect())
+    let of_versions = group.definitions().map_err(anyhow::Error::msg)?;
+    Ok(of_versions.into_iter().chain([of_plans]).chain(crate::operator::pool_definitions(group)?).collect())
+}
+
+/// `oc adm upgrade status` fails without this Deployment, and only reads it.
+pub fn for_oc() -> [Value; 2] {
+    let (namespace, name) = ("openshift-machine-config-operator", "machine-config-operator");
+    let labels = json!({"app.kubernetes.io/managed-by": "refit", "k8s-app": name});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": "refit.invalid/none"}]}});
+    [
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": labels}}),
+        json!({
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": name, "namespace": namespace, "labels": labels},
+            "spec": {"replicas": 0, "selector": {"matchLabels": {"k8s-app": name}}, "template": pod},
+        }),
+    ]
 }
 
 /// A release may hold any object, roles too, so no lesser right would do.

@@ -24,7 +24,10 @@ const PLAN_DEFINITION: &str = "plans.upgrade.cattle.io";
 
 pub async fn run(args: &InstallArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
     let of_operator = if args.crds_only { Vec::new() } else { operator(args)? };
-    let all = |group| manifests::definitions(group).map(|definitions| [definitions, of_operator].concat());
+    let all = |group| {
+        let for_oc = manifests::for_oc().into_iter().filter(|_| group == Group::OpenShift && !args.crds_only);
+        anyhow::Ok([manifests::definitions(group)?, for_oc.collect(), of_operator].concat())
+    };
     if args.dry_run {
         let objects = all(if args.openshift_api { Group::OpenShift } else { Group::Refit })?;
         return view::result(output, &Manifests::new(objects.iter().map(title_of).collect(), objects))
@@ -135,6 +138,10 @@ fn check(flags: &[String]) -> Result<()> {
         "a pod has no lasting folder; give --backup-to an s3:// address"
     );
     ensure!(args.releases.releases.is_none(), "a pod has no folder of releases; push them to a registry");
+    ensure!(
+        args.reach.machines.machines_kubeconfig.is_none() && args.reach.machines.machines_context.is_none(),
+        "a pod has no kubeconfig of a management cluster; run `refit operator` outside the cluster for that"
+    );
     ensure!(
         args.reach.hosts.inventory.is_none(),
         "in the cluster it reaches the hosts through pods, and takes no --inventory"

@@ -19,7 +19,14 @@
     - { apiGroups: [refit.dev, config.openshift.io], resources: [clusterversions], verbs: [get, list, watch, create, patch] }
     - { apiGroups: [refit.dev, config.openshift.io], resources: [clusterversions/status], verbs: [patch] }
     - { apiGroups: [refit.dev, config.openshift.io], resources: [clusteroperators], verbs: [list, watch] }
+    - { apiGroups: [config.openshift.io], resources: [clusteroperators], verbs: [create] }
+    - { apiGroups: [config.openshift.io], resources: [clusteroperators, clusteroperators/status], resourceNames: [machine-config], verbs: [get, patch] }
+    - { apiGroups: [refit.dev, machineconfiguration.openshift.io], resources: [machineconfigs, machineconfigpools], verbs: [get, list, watch, create, patch] }
+    - { apiGroups: [refit.dev, machineconfiguration.openshift.io], resources: [machineconfigpools/status], verbs: [patch] }
+    - { apiGroups: [operator.openshift.io], resources: [machineconfigurations], resourceNames: [cluster], verbs: [get] }
     - { apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
+    # For --surge.
+    - { apiGroups: [machine.openshift.io, cluster.x-k8s.io], resources: [machines, machinesets, machinedeployments], verbs: [list, patch] }
     # For the checks before an upgrade.
     - { apiGroups: [""], resources: [namespaces, persistentvolumes, services], verbs: [list] }
     - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list] }
@@ -30,7 +37,6 @@
     - { apiGroups: [admissionregistration.k8s.io, flowcontrol.apiserver.k8s.io, networking.k8s.io, resource.k8s.io, storage.k8s.io], resources: ["*"], verbs: [list] }
     # Without the right, a kind that is not served could not be told from one that is hidden.
     - { apiGroups: [apiserver.openshift.io], resources: [apirequestcounts], verbs: [list] }
-    - { apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [list] }
     - { apiGroups: [security.openshift.io], resources: [securitycontextconstraints], verbs: [list] }
     - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-acks, admin-gates], verbs: [get, list] }
     - { nonResourceURLs: [/metrics], verbs: [get] }

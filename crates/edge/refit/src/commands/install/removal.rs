@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use refit_cluster::{ACCESS_SELECTOR, Kube};
+use refit_cluster::{ACCESS_SELECTOR, Group, Kube};
 use refit_engine::world::{Cluster, Stored, Versioned};
 use refit_model::{goal::ClusterVersion, jobs::PLANS, ledger::Ledger, text::some_of};
 use refit_suc::{Job, PART_LABEL};
@@ -26,6 +26,9 @@ pub async fn uninstall(place: &NamespaceArgs, cluster: &ClusterArgs, output: Opt
     let (namespace, mut objects) = (&place.namespace, manifests::operator(&place.namespace)?);
     super::ensure_not_elsewhere(cluster, namespace).await?;
     objects.insert(0, manifests::right_to_apply_releases(namespace));
+    if cluster.group().await? == Group::OpenShift {
+        objects.splice(..0, manifests::for_oc());
+    }
     objects.retain(|object| kind_of(object) != "Namespace" && name_of(object) != "system-upgrade");
     let (pods, jobs) =
         (format!("/api/v1/namespaces/{namespace}/pods"), format!("/apis/batch/v1/namespaces/{namespace}/jobs"));
@@ -38,7 +41,7 @@ pub async fn uninstall(place: &NamespaceArgs, cluster: &ClusterArgs, output: Opt
             )?;
             changed.objects.push(title_of(object));
         }
-        if kind_of(object) == "Deployment" {
+        if (kind_of(object), name_of(object)) == ("Deployment", "refit") {
             // With its rights still there, it gives up its Leases, and a Job can finish.
             await_none("the operator's pods", async || {
                 Ok(cluster

@@ -24,6 +24,7 @@ use super::{
     Call,
     operation::{conduct, once_idle, refusal, take_turn},
     restore::{self, Wish, require_fenced},
+    upgrade::spares,
 };
 use crate::{
     cli::RollbackArgs,
@@ -51,7 +52,15 @@ struct Work<'a> {
 
 pub async fn run(args: &RollbackArgs, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
     let site = Site::Cluster(Box::new(Live::connect(call.cluster, &args.reach).await?));
-    conduct(site.identity(), call.output, signals, async |report| roll_back(&site, args, call, report).await).await
+    conduct(site.identity(), call.output, signals, async |report| {
+        let ending = roll_back(&site, args, call, report).await?;
+        // A restore runs no engine, which would have seen to them.
+        if let (Ending::Completed { .. }, Some(live)) = (&ending, site.live()) {
+            Box::pin(spares::give_back_or_warn(live, &args.policy.policy())).await;
+        }
+        Ok(ending)
+    })
+    .await
 }
 
 async fn roll_back(

@@ -25,7 +25,7 @@ use crate::{
 /// `--dry-run --from`.
 pub fn from_files(args: &UpgradeArgs, output: Option<Output>) -> Result<Exit> {
     let (cluster, dossier) = evidence::cluster_from_files(&args.from, refit_dumps::Purpose::Both)?;
-    let survey = Survey::of_dump(&dossier)?;
+    let survey = Survey::of_dump(&dossier, args.policy.policy().surge)?;
     view::warning(
         "a dump shows no hosts, etcd or artifacts; they are taken to be healthy, and installed as plain files",
     );

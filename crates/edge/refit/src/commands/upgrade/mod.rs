@@ -8,6 +8,7 @@ mod foresight;
 mod prepare;
 mod request;
 mod session;
+pub mod spares;
 pub mod survey;
 
 use anyhow::Result;
@@ -47,6 +48,7 @@ pub async fn run(args: &UpgradeArgs, call: Call<'_>, signals: &mut Signals) -> R
         Err(exit) => return Ok(exit),
     };
     let Some(asking) = asking else { return upgrade(&live, args, Failures::Retry, call, signals).await };
+    spares::refuse_where_asked(args.policy.policy().surge, asking.is_okd)?;
     let mut summary = Summary::new(live.cluster.identity(), args.dry_run);
     let (ending, signal) = match signals.unless_caught(Box::pin(asking.run(args, call.output, &mut summary))).await {
         Ok(ending) => (ending?, None),

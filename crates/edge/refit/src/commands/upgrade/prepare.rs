@@ -21,14 +21,14 @@ use refit_model::{
     rollout::Rollout,
 };
 
-use super::{Failures, artifacts, foresight::Foresight, survey::Survey};
+use super::{Failures, artifacts, foresight::Foresight, spares, survey::Survey};
 use crate::{
     cli::UpgradeArgs,
     live::Live,
     rehearsal::Rehearser,
     safeguards::Safeguards,
     version::Versions,
-    view::{self, plan::Plan, summary::Ending},
+    view::{self, plan::Plan, spares::SparePlan, summary::Ending},
 };
 
 pub enum Prepared {
@@ -66,12 +66,15 @@ pub async fn prepare(
         None => artifacts::resolve(&source, &request, survey.distribution).await?,
     };
     if resumed.is_none() && is_reached(&survey, &target) {
+        spares::warn_of_leftovers(&survey.snapshot);
         return Ok((Vec::new(), Prepared::No(Ending::NothingToDo { version: target })));
     }
 
     if let (Some(live), None) = (live, resumed) {
         ensure_free_of_release(live, &target).await?;
     }
+
+    spares::ensure_a_set(&survey.snapshot, policy.surge)?;
 
     let mut waivers: Vec<Waiver> = resumed.map(|goal| goal.waivers.clone()).unwrap_or_default();
     waivers
@@ -156,12 +159,13 @@ async fn ensure_free_of_release(live: &Live, target: &Version) -> Result<()> {
 fn frozen(goal: &Goal, asked: &Choices) -> Result<Choices> {
     let first = &goal.choices;
     let agrees = (first.keep_etcd || !asked.keep_etcd)
+        && (first.reboot_if_required || !asked.reboot_if_required)
         && (asked.kubeadm_patches.is_none() || asked.kubeadm_patches == first.kubeadm_patches)
         && (asked.kubeadm_config.is_none() || asked.kubeadm_config == first.kubeadm_config)
         && asked.kubeadm_skip_phases.iter().all(|phase| first.kubeadm_skip_phases.contains(phase));
     ensure!(
         agrees,
-        "the upgrade to {} began with other kubeadm or etcd options; leave them out, or `refit abort` and begin anew",
+        "the upgrade to {} began with other kubeadm, etcd or reboot options; leave them out, or `refit abort` and begin anew",
         goal.target()
     );
     Ok(first.clone())
@@ -182,6 +186,7 @@ impl Ready {
         let Survey { distribution, snapshot, ledger, .. } = &self.survey;
         let mut plan = Plan::new(cluster, *distribution, snapshot, ledger, &self.goal, &self.rollouts, backup_folder);
         plan.retries.clone_from(&self.retry);
+        plan.spares = SparePlan::new(snapshot, &self.rollouts, ledger, self.policy.surge);
         plan
     }
 

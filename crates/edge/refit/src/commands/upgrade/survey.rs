@@ -13,6 +13,7 @@ use refit_model::{
     host::HostError,
     ledger::{Ledger, Phase},
     policy::Policy,
+    surge::MachineSet,
 };
 
 use crate::{live::Live, view::progress::Reporter};
@@ -44,7 +45,7 @@ pub async fn survey(live: &Live, policy: &Policy) -> Result<Survey> {
 
 /// Waits for the API only if the record shows an upgrade under way. Otherwise its absence is an error at once.
 async fn once_the_api_answers(live: &Live, policy: &Policy) -> Result<Survey> {
-    let mut error = match look(live).await {
+    let mut error = match look(live, policy).await {
         Err(SurveyError::Api(error @ refit_engine::world::ReadError::Unavailable(_))) => error,
         result => return Ok(result?),
     };
@@ -65,7 +66,7 @@ async fn once_the_api_answers(live: &Live, policy: &Policy) -> Result<Survey> {
                 .for_each(report);
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
-        match look(live).await {
+        match look(live, policy).await {
             Err(SurveyError::Api(latest)) => error = latest,
             result => return Ok(result?),
         }
@@ -103,8 +104,9 @@ impl Survey {
     }
 
     /// What the dump does not show is taken to be healthy.
-    pub fn of_dump(dossier: &Dossier) -> Result<Self> {
-        let snapshot = refit_sim::assumed::snapshot(dossier);
+    pub fn of_dump(dossier: &Dossier, surge: u32) -> Result<Self> {
+        let mut snapshot = refit_sim::assumed::snapshot(dossier);
+        snapshot.set_spares_apart(MachineSet::guessed(&snapshot).into(), surge);
         Ok(Self::new(
             refit_distro::detect(&snapshot)?,
             snapshot,
@@ -114,8 +116,10 @@ impl Survey {
     }
 }
 
-async fn look(live: &Live) -> Result<Survey, SurveyError> {
-    let (observer, snapshot) = Observer::survey(&live.world()).await?;
+async fn look(live: &Live, policy: &Policy) -> Result<Survey, SurveyError> {
+    // Asking the hosts takes time, so the ledger is read again afterwards.
+    let earlier = live.load::<Ledger>().await?.unwrap_or_default();
+    let (observer, snapshot) = Observer::survey(&live.world(), &earlier, policy.surge).await?;
     let (version, ledger) = futures::try_join!(live.load::<ClusterVersion>(), live.load::<Ledger>())?;
     Ok(Survey::new(observer.distribution(), snapshot, version, ledger))
 }

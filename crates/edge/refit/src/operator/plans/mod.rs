@@ -10,16 +10,12 @@ mod vetting;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use refit_engine::{
-    JobSource,
-    world::{ReadError, Refusal, Write},
-};
+use refit_engine::world::{ReadError, Refusal, Write};
 use refit_model::{
     Snapshot, Version,
     finding::Waiver,
-    jobs::{PLANS, Removal},
+    jobs::PLANS,
     ledger::{FailureKind, Ledger, Phase},
-    pod::Pod,
     rollout::Rollout,
 };
 use refit_plan::JobOrder;
@@ -96,10 +92,8 @@ impl<'a> Steward<'a> {
             self.operator.live.cluster.get("/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases", node);
         Ok(lease.await?.and_then(|lease| Some(lease["spec"]["renewTime"].as_str()?.to_owned())))
     }
-}
 
-impl JobSource for Steward<'_> {
-    async fn rollouts(
+    pub async fn rollouts(
         &mut self,
         snapshot: &Snapshot,
         unseen: Option<&str>,
@@ -132,7 +126,7 @@ impl JobSource for Steward<'_> {
         Ok(rollouts)
     }
 
-    async fn carry_out(&mut self, JobOrder { rollout, node, part }: &JobOrder) -> Write {
+    pub async fn carry_out(&mut self, JobOrder { rollout, node, part }: &JobOrder) -> Write {
         let cluster = &self.operator.live.cluster;
         let maker = self.board.entry_of(rollout).and_then(|it| it.maker(node, &self.snapshot, &self.operator.contract));
         let Some(part) = *part else {
@@ -149,11 +143,8 @@ impl JobSource for Steward<'_> {
         }
     }
 
-    async fn remove(&self, pod: &Pod, removal: Removal) -> Write {
-        self.operator.live.cluster.remove(pod, removal).await
-    }
-
-    async fn publish(&mut self, snapshot: &Snapshot, ledger: &Ledger) -> bool {
+    /// Returns whether it is making a node ready.
+    pub async fn publish(&mut self, snapshot: &Snapshot, ledger: &Ledger) -> bool {
         self.write_statuses(snapshot, ledger, |_| None).await;
         self.pulls.is_pulling()
     }

@@ -168,6 +168,8 @@ impl<'a> Applier<'a> {
         let mut body = manifest.body(release);
         if manifest.is_operator() {
             body["apiVersion"] = self.versions.group.api_version().into();
+        } else if manifest.is_of_machines() {
+            body["apiVersion"] = format!("{}/v1", self.versions.group.machines()).into();
         }
         body
     }

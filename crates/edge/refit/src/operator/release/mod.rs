@@ -28,7 +28,7 @@ use refit_model::{
     ledger::Ledger,
     text::{chain, some_of},
 };
-use refit_release::{Awaited, Part, Payload, Report, Surroundings, VersionObject, Wish};
+use refit_release::{Awaited, Manifest, Part, Payload, Report, Surroundings, VersionObject, Wish};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -37,7 +37,7 @@ use self::{
     apply::{Applier, Pass},
     cause::Inquiry,
 };
-use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, pace::Pace, upgrade::RETRY_ANNOTATION};
+use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, pace::Pace, pools, upgrade::RETRY_ANNOTATION};
 use crate::{live::SystemClock, view};
 
 /// While a level is being applied. Its objects may be of any kind, so they are not watched.
@@ -173,8 +173,17 @@ impl<'a> Keeper<'a> {
                 Some(awaited) => pass.awaited.extend((is_updating || awaited.is_failure).then_some(awaited)),
             }
         }
+        let later = payload.levels().into_iter().find(|later| *later > level);
+        // Only at the end, since no pool moves while an upgrade of Kubernetes is between its two levels.
+        if is_updating
+            && later.is_none()
+            && pass.awaited.is_empty()
+            && payload.manifests().any(Manifest::is_of_machines)
+        {
+            pass.awaited = pools::awaited(self.operator).await?;
+        }
         if is_updating && pass.awaited.is_empty() && report.awaited.is_empty() {
-            return Ok(match payload.levels().into_iter().find(|later| *later > level) {
+            return Ok(match later {
                 Some(later) => (None, Some(Next::Level(later))),
                 None => (Some(Report { is_updating: false, ..report }), Some(Next::End)),
             });

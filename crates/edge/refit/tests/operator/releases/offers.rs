@@ -80,7 +80,7 @@ fn oc_follows_a_graph_and_its_last_word_outlasts_the_server() {
     );
     assert_says(
         &platform.oc("get co"),
-        &["NAME VERSION AVAILABLE PROGRESSING DEGRADED SINCE web 4.1.0 True False False"],
+        &["NAME VERSION AVAILABLE PROGRESSING DEGRADED SINCE", "web 4.1.0 True False False"],
     );
     platform.patch(json!({"upstream": format!("http://127.0.0.1:{port}/graph")}));
     platform.await_saying("RetrievedUpdates=False NoChannel");

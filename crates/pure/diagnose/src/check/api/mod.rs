@@ -15,6 +15,7 @@ mod plans;
 mod report;
 mod rules;
 mod shared;
+mod spares;
 mod webhooks;
 
 pub use assessment::{Assessment, DrainSummary, Verdict};
@@ -53,8 +54,8 @@ pub fn assess(
     policy: &Policy,
     waivers: &[Waiver],
 ) -> Result<Assessment, CannotTell> {
-    let (course, layout) = (Course::of(dossier, to)?, dossier.layout());
-    let snapshot = shared::snapshot(dossier);
+    let course = Course::of(dossier, to)?;
+    let (snapshot, layout) = spares::counted_in(dossier, &course, policy);
     let outlook = Outlook::new(dossier, &snapshot, &layout, course, policy, false);
     let mut findings = shared::findings(&outlook, waivers);
     findings.extend(own_findings(&outlook, waivers));
@@ -69,8 +70,8 @@ pub fn foresee(
     policy: &Policy,
     waivers: &[Waiver],
 ) -> Result<Vec<Finding>, CannotTell> {
-    let (course, layout) = (Course::of(dossier, Some(&VersionRequest::Exact(target.clone())))?, dossier.layout());
-    let snapshot = shared::snapshot(dossier);
+    let course = Course::of(dossier, Some(&VersionRequest::Exact(target.clone())))?;
+    let (snapshot, layout) = spares::counted_in(dossier, &course, policy);
     Ok(own_findings(&Outlook::new(dossier, &snapshot, &layout, course, policy, true), waivers))
 }
 

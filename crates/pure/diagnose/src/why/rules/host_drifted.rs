@@ -8,8 +8,8 @@ use crate::why::{
 pub(super) static CAUSE: Cause = Cause {
     name: "host-drifted",
     family: Family::ConfigDrift,
-    about: "A file, unit or OS image on a node differs from its MachineConfig. The node's daemon reports that and \
-        never repairs it, and the pool stops at that node.",
+    about: "A file, unit or OS image on a node differs from its MachineConfig. That is reported, and the pool \
+        stops. Only refit's pools repair it, and only on request.",
     headlines: &["{node} differs from its MachineConfig", "a node differs from its MachineConfig"],
     certain: &[
         "content mismatch for file",

@@ -73,7 +73,7 @@ impl Snapshots for NativeSnapshots {
     }
 }
 
-fn boot_id() -> Result<String, Error> {
+pub fn boot_id() -> Result<String, Error> {
     let path = Path::new("/proc/sys/kernel/random/boot_id");
     Ok(fs::read_to_string(path).during("read", path)?.trim().to_owned())
 }

@@ -1,6 +1,6 @@
 use std::os::unix::fs::MetadataExt;
 
-use refit_model::step::Op;
+use refit_model::{machine::Audit, step::Op};
 
 use super::*;
 
@@ -94,4 +94,12 @@ async fn each_reply_becomes_its_outcome() {
     ssh.tidy("node", &[], &[]).await.unwrap();
     server.write("reply-tidy", "nonsense");
     assert_fails(ssh.tidy("node", &[], &[]).await, &["Failed", "nonsense"]);
+}
+
+#[tokio::test]
+async fn an_audit_brings_the_host_part_along() {
+    let server = Server::start();
+    let audit = Audit { forced: true, ..Audit::default() };
+    reply_to(&server, "audit", &Reply::Audited(audit.clone()));
+    assert_eq!(ssh_with_binary(&server, HOST_PART).audit("node").await, Ok(audit));
 }

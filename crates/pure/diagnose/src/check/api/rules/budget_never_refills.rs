@@ -10,7 +10,8 @@ use crate::check::api::{
 pub(super) const RULE: Rule = Rule {
     name: "budget-never-refills",
     about: "A PodDisruptionBudget lets the first pods go and then waits for replacements that fit on no other node, \
-        or that nothing makes. That may begin only once earlier drains have used the room up.",
+        or that nothing makes. That may begin only once earlier drains have used the room up. It offers \
+        `--surge` where a spare machine would take them.",
     family: Family::DrainBlocked,
     on: Platform::ALL,
     needs: &["Pod", "PodDisruptionBudget", "PersistentVolume"],
@@ -50,7 +51,12 @@ fn reports_of<'a>(
             let summary =
                 format!("{nodes} {effect}: budget {name} would hold {held} until {gone} is replaced, and {reason}");
             let allowed = outlook.cite_field(&budget.doc, "status.disruptionsAllowed");
-            Some(Report::blocker(budget.id.clone(), summary).citing(allowed).remedy(remedy).loosening(budget))
+            let report = Report::blocker(budget.id.clone(), summary).citing(allowed).remedy(remedy);
+            let report = match sequel {
+                Sequel::Stranded(misfit) => report.offering_spares(outlook, first, misfit),
+                _ => report,
+            };
+            Some(report.loosening(budget))
         })
         .collect()
 }

@@ -13,7 +13,7 @@ use crate::check::api::{
 pub(super) const RULE: Rule = Rule {
     name: "pod-has-no-place",
     about: "An evicted pod fits on no other node, so its workload runs short until the node is back. Replicas that \
-        keep apart on purpose are left out.",
+        keep apart on purpose are left out. It offers `--surge` where a spare machine would take the pod.",
     family: Family::Unschedulable,
     on: Platform::ALL,
     needs: &["Pod", "PersistentVolume"],
@@ -34,10 +34,16 @@ fn check(outlook: &Outlook<'_>) -> Vec<Report> {
         .filter(|(owner, _)| !down.contains(owner))
         .filter_map(|(owner, pods)| {
             let ((first, misfit), nodes) = (pods.first()?, listed(pods.iter().map(|(it, _)| &*it.node)));
-            Some(Report::note(
-                owner.clone(),
-                format!("{owner} runs short during the upgrade of {nodes}: for pod {}, {misfit}", first.pod.name.name),
-            ))
+            Some(
+                Report::note(
+                    owner.clone(),
+                    format!(
+                        "{owner} runs short during the upgrade of {nodes}: for pod {}, {misfit}",
+                        first.pod.name.name
+                    ),
+                )
+                .offering_spares(outlook, first, misfit),
+            )
         })
         .collect()
 }

@@ -1,0 +1,86 @@
+//! Where `--surge` is refused, and spare machines that have outlasted their upgrade.
+
+use anyhow::{Error, Result, ensure};
+use jiff::Timestamp;
+use refit_engine::{Outcome, give_back_spares};
+use refit_model::{
+    Snapshot, Version,
+    policy::Policy,
+    text::{chain, some_of},
+};
+use refit_store::RunLock;
+
+use super::holder;
+use crate::{
+    commands::Call,
+    exit::Exit,
+    live::Live,
+    places,
+    signals::Signals,
+    view::{
+        self,
+        progress::Reporter,
+        summary::{Ending, Summary},
+    },
+};
+
+/// For a cluster that refit only asks to update itself.
+pub fn refuse_where_asked(surge: u32, is_okd: bool) -> Result<()> {
+    let way = match is_okd {
+        true => "OKD drains its nodes itself; leave it out, and scale a MachineSet up before you ask",
+        false => "the operator drains this cluster's nodes; give it there, with `refit install -- --surge N`",
+    };
+    ensure!(surge == 0, "--surge does not work here, since {way}");
+    Ok(())
+}
+
+pub fn ensure_a_set(snapshot: &Snapshot, surge: u32) -> Result<()> {
+    ensure!(
+        surge == 0 || !snapshot.spares.covered.is_empty(),
+        "--surge has nothing to scale: no worker belongs to a MachineSet or a MachineDeployment; leave it out"
+    );
+    Ok(())
+}
+
+pub fn warn_of_leftovers(snapshot: &Snapshot) {
+    for set in snapshot.spares.sets.iter().filter(|set| set.surge.is_some()) {
+        view::warning(&format!("{} has spare machines of an earlier upgrade; `refit abort` gives them back", set.id));
+    }
+}
+
+/// `refit abort` with no upgrade under way. That is the error, unless there are spares.
+pub async fn abort(live: &Live, no_upgrade: Error, call: Call<'_>, signals: &mut Signals) -> Result<Exit> {
+    // Only the options matter, and no version.
+    let policy = call.settings.continuation(&Version::new(1, 0, 0))?.policy.policy();
+    let started = Timestamp::now();
+    let outcome = match signals.unless_caught(Box::pin(give_back(live, &policy))).await {
+        Ok(outcome) => outcome?.ok_or(no_upgrade)?,
+        Err(exit) => return Ok(exit),
+    };
+    let mut summary = Summary::new(live.cluster.identity(), false);
+    summary.seconds = Some(Timestamp::now().duration_since(started).as_secs());
+    summary.outcome = failure_of(outcome).map_or(Ending::Completed, |reason| Ending::Stopped { reason });
+    view::result(call.output, &summary).map(|()| summary.outcome.exit())
+}
+
+pub async fn give_back_or_warn(live: &Live, policy: &Policy) {
+    let failure = give_back(live, policy).await.map_or_else(|error| Some(chain(&*error)), |it| failure_of(it?));
+    if let Some(failure) = failure {
+        view::warning(&format!("spare machines may be left, which `refit abort` gives back: {failure}"));
+    }
+}
+
+async fn give_back(live: &Live, policy: &Policy) -> Result<Option<Outcome>> {
+    let (lock, reporter) = (RunLock::acquire(&places::state()?, &live.cluster.identity())?, Reporter::lines());
+    let report = |event| reporter.report(event, Timestamp::now());
+    Ok(give_back_spares(live.world(), &holder(lock.as_ref()), policy, &report).await)
+}
+
+fn failure_of(outcome: Outcome) -> Option<String> {
+    match outcome {
+        Outcome::Completed | Outcome::Aborted | Outcome::Halfway => None,
+        Outcome::Halted(failures) => Some(some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))),
+        Outcome::Displaced => Some("another refit has taken over".to_owned()),
+        Outcome::Stopped(reason) => Some(reason),
+    }
+}
