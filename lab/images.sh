@@ -32,7 +32,7 @@ images() {
   image pause.tar "pause:3.10 pause:3.10.1" \
     '["sh", "-c", "[ $# = 0 ] || exit 0; trap exit TERM INT; sleep inf & wait", "pause"]'
   # CoreDNS 1.8.4 under the tags that kubeadm wants. It does not know the "disable" lines of today's Corefile.
-  image coredns.tar "coredns:v1.12.0 coredns:v1.12.1" \
+  image coredns.tar "coredns:v1.11.3 coredns:v1.12.0 coredns:v1.12.1" \
     '["sh", "-c", "grep -v disable $2 >/dev/shm/Corefile; exec coredns $1 /dev/shm/Corefile", "-"]' "$TOOLS/bin/coredns"
   for version in "$OLD" "$NEW"; do component_images "$version" "$TOOLS/$version" "$version"; done
   rm -r base base.tar

@@ -31,7 +31,7 @@ nodeRegistration: $(registration cp1)
 ---
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: ClusterConfiguration
-kubernetesVersion: $OLD
+kubernetesVersion: $FIRST
 imageRepository: lab.invalid
 controlPlaneEndpoint: $1
 networking: {podSubnet: 10.244.0.0/16}

@@ -31,9 +31,9 @@ k() { hub "$LAB_DIR/tools/$OLD/kubectl" "$@"; }
 # on NODE COMMAND...
 on() { hub ssh -F "$RUN/ssh_config" "$(address_of "$1")" "${@:2}"; }
 
-# kubernetes_images NODE VERSION: prints the files of the images that the node needs.
+# kubernetes_images NODE VERSION [ARTIFACTS]: prints the files of the images that the node needs.
 kubernetes_images() {
-  local images=$LAB_DIR/artifacts/$2/images
+  local images=${3:-$LAB_DIR/artifacts}/$2/images
   echo "$images/kube-proxy.tar"
   [[ $1 != cp* ]] || printf '%s\n' "$images"/kube-{apiserver,controller-manager,scheduler}.tar
 }

@@ -1,6 +1,7 @@
 #!/bin/bash
 # up.sh CONTROL-PLANES WORKERS [ETCD]: boots the nodes and makes them a kubeadm cluster. Run build.sh first.
 # With a version of etcd, that runs on three more hosts, and there need be no nodes.
+# REFIT_LAB_FIRST names another version of Kubernetes to start at.
 # shellcheck source=lab/lib.sh
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=lab/machine.sh
@@ -14,6 +15,8 @@
 EXTERNAL_ETCD=${3:-}
 [[ ! -e $RUN && ! -e /run/netns/$HUB ]] || die "a lab is up already"
 check_cgroup_controllers
+FIRST=${REFIT_LAB_FIRST:-$OLD} FIRST_ARTIFACTS=$LAB_DIR/artifacts
+[[ $FIRST == "$OLD" ]] || FIRST_ARTIFACTS=$("$SCRIPTS/release.sh" "$FIRST")
 
 # in_parallel FUNCTION NODE...
 in_parallel() {
@@ -71,12 +74,16 @@ END
 # Through hard links on the node's disk, which is much quicker than through SSH.
 load_images() {
   local images
-  mapfile -t images < <(kubernetes_images "$1" "$OLD")
+  mapfile -t images < <(kubernetes_images "$1" "$FIRST" "$FIRST_ARTIFACTS")
   images+=("$LAB_DIR"/images/{pause,busybox,coredns}.tar)
   [[ $1 != cp* ]] || images+=("$LAB_DIR/images/etcd.tar")
   mkdir "$RUN/$1/var/images"
   ln -t "$RUN/$1/var/images" "${images[@]}"
   on "$1" 'ls /var/images/* | xargs -n 1 ctr --namespace k8s.io images import && rm -r /var/images' >/dev/null
+}
+
+replace_programs() {
+  tar --directory="$(echo "$FIRST_ARTIFACTS/$FIRST"/bin/linux/*)" --create kube{adm,let,ctl} | on "$1" tar --directory=/usr/bin --extract
 }
 
 start_load_balancer() {
@@ -123,8 +130,9 @@ else
   start_load_balancer
 fi
 in_parallel load_images "${all[@]}"
+[[ $FIRST == "$OLD" ]] || in_parallel replace_programs "${all[@]}"
 
-echo "lab: installing Kubernetes $OLD" >&2
+echo "lab: installing Kubernetes $FIRST" >&2
 kubeadm_init "$endpoint"
 join() { kubeadm_join "$1" "$endpoint"; }
 for node in "${all[@]:1:$1-1}"; do join "$node"; done # etcd takes one new member at a time

@@ -4,6 +4,7 @@ mod backup;
 mod check;
 mod cost;
 mod graph;
+mod memory;
 mod operator;
 mod upgrade;
 mod why;
@@ -15,12 +16,15 @@ use crate::cargo::cargo;
 
 type Bench = fn() -> Result<()>;
 
-const BENCHES: [(&str, Bench); 8] = [
+const BENCHES: [(&str, Bench); 11] = [
     ("backup", backup::run),
     ("check-dump", check::of_dumps),
     ("check-live", check::live),
     ("graph", graph::run),
+    ("memory", memory::run),
     ("operator", operator::run),
+    ("pass", pass),
+    ("rollout", rollout),
     ("snapshot", snapshot),
     ("upgrade", upgrade::run),
     ("why", why::run),
@@ -34,6 +38,14 @@ pub fn run(filter: &str) -> Result<()> {
         bench()?;
     }
     Ok(())
+}
+
+fn pass() -> Result<()> {
+    cargo(&["bench", "--package=refit-plan", "--bench=pass"]).run()
+}
+
+fn rollout() -> Result<()> {
+    cargo(&["bench", "--package=refit", "--bench=rollout"]).run()
 }
 
 fn snapshot() -> Result<()> {

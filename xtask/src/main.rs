@@ -7,6 +7,7 @@ mod lab;
 #[cfg(test)]
 mod layers;
 mod metadata;
+mod sim;
 mod test;
 
 use std::process::ExitCode;
@@ -28,7 +29,18 @@ enum Task {
     /// Work with a cluster of real nodes (needs root on Linux)
     #[command(subcommand)]
     Lab(LabTask),
-    /// Run the benchmarks: `snapshot` and `upgrade`
+    /// Hold the simulator's random faults against the invariants
+    Sim {
+        #[arg(long, default_value_t = 100_000)]
+        seeds: u64,
+        /// To replay one, give it with --seeds 1
+        #[arg(long, default_value_t = 0)]
+        first: u64,
+        /// Instead, remove each of the engine's safeguards in turn, and see that caught
+        #[arg(long, conflicts_with_all = ["seeds", "first"])]
+        without_safeguards: bool,
+    },
+    /// Run the benchmarks
     Bench {
         /// Only those whose name contains this
         filter: Option<String>,
@@ -74,6 +86,8 @@ fn run(task: Task) -> Result<()> {
         Task::Lab(LabTask::Test { filter }) => lab::test(&filter.unwrap_or_default()),
         Task::Lab(LabTask::Up { control_planes, workers }) => lab::up(Shape { control_planes, workers }),
         Task::Lab(LabTask::Down) => lab::down(),
+        Task::Sim { without_safeguards: true, .. } => sim::without_safeguards(),
+        Task::Sim { seeds, first, .. } => sim::storms(first, seeds),
         Task::Bench { filter } => bench::run(&filter.unwrap_or_default()),
     }
 }

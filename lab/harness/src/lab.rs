@@ -30,7 +30,12 @@ impl Shape {
 
     /// On the hosts `e1` to `e3`. Then there need be no nodes.
     pub fn with_external_etcd(self, version: &'static str) -> Setup {
-        Setup { shape: self, external_etcd: Some(version) }
+        Setup { external_etcd: Some(version), ..self.into() }
+    }
+
+    /// In place of [`crate::OLD`].
+    pub fn starting_at(self, kubernetes: &'static str) -> Setup {
+        Setup { first: Some(kubernetes), ..self.into() }
     }
 }
 
@@ -38,11 +43,12 @@ impl Shape {
 pub struct Setup {
     shape: Shape,
     external_etcd: Option<&'static str>,
+    first: Option<&'static str>,
 }
 
 impl From<Shape> for Setup {
     fn from(shape: Shape) -> Self {
-        Self { shape, external_etcd: None }
+        Self { shape, external_etcd: None, first: None }
     }
 }
 
@@ -66,7 +72,7 @@ impl Lab {
 
     /// Fetches and builds what is out of date, boots the nodes, and waits for the cluster to be ready.
     pub fn boot(setup: impl Into<Setup>) -> Result<Self> {
-        let Setup { shape, external_etcd } = setup.into();
+        let Setup { shape, external_etcd, first } = setup.into();
         if let Some(obstacle) = Self::obstacle() {
             bail!(obstacle);
         }
@@ -77,6 +83,7 @@ impl Lab {
         script("up.sh")?
             .args([shape.control_planes, shape.workers].map(|count| count.to_string()))
             .args(external_etcd)
+            .env("REFIT_LAB_FIRST", first.unwrap_or_default())
             .run()?;
         let run_dir = lab.run_dir();
         let listing = fs::read_to_string(run_dir.join("nodes"))?;

@@ -1,6 +1,8 @@
 //! What a command takes in time and memory.
 
 use std::{
+    fs,
+    path::Path,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -38,4 +40,11 @@ pub fn measure_once(command: &Command, stdout: Stdio) -> Result<Cost> {
 pub fn report(title: &str, own: &Cost, rival: &str, other: &Cost) {
     let [refit, theirs] = [own, other].map(|cost| format!("{:.2?} and {} MiB", cost.time, cost.peak_mib));
     println!("{title}: refit {refit}, {rival} {theirs}, ratio {:.2}", own.time.div_duration_f64(other.time));
+}
+
+/// Of a process that runs.
+pub fn peak_mib(pid_file: &Path) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{}/status", fs::read_to_string(pid_file)?.trim()))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+    Ok(peak.context("the process has no peak")?.parse::<f64>()? / 1024.0)
 }

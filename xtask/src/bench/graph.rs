@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use refit_lab::{Run, Tethered, free_ports, wait_until};
 use serde_json::{Value, json};
 
+use super::cost::peak_mib;
 use crate::cargo::build_refit;
 
 const RUNS: usize = 3;
@@ -52,7 +53,7 @@ pub fn run() -> Result<()> {
         let (kib, ratio) = (bytes.len() >> 10, own / nginx);
         println!("{encoding}, {kib} KiB: refit {own:.0} requests/s, nginx {nginx:.0}, ratio {ratio:.2}");
     }
-    println!("refit's peak: {} MiB resident", peak_mib(&folder.join("refit.pid"))?);
+    println!("refit's peak: {:.0} MiB resident", peak_mib(&folder.join("refit.pid"))?);
     Ok(())
 }
 
@@ -148,11 +149,6 @@ fn rate(url: &str, encoding: &str) -> Result<f64> {
     let report = wrk.arg(format!("--header=Accept-Encoding: {encoding}")).arg(url).text()?;
     ensure!(!report.contains("Non-2xx") && !report.contains("Socket errors"), "requests have failed:\n{report}");
     Ok(field(&report, "Requests/sec:")?.parse()?)
-}
-
-fn peak_mib(pid_file: &Path) -> Result<u64> {
-    let status = fs::read_to_string(format!("/proc/{}/status", fs::read_to_string(pid_file)?.trim()))?;
-    Ok(field(&status, "VmHWM:")?.parse::<u64>()? >> 10)
 }
 
 fn field<'a>(text: &'a str, label: &str) -> Result<&'a str> {

@@ -14,14 +14,14 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
 use crate::{
-    cli::{ClusterArgs, HookArgs},
-    view,
+    cli::{ClusterArgs, HookArgs, PolicyArgs},
+    queries, view,
 };
 
 /// How much of the end of its output explains a failure.
 const QUOTED_BYTES: u64 = 600;
 
-pub fn of(args: &HookArgs, cluster: &ClusterArgs) -> Hooks {
+pub fn of(args: &HookArgs, policy: &PolicyArgs, cluster: &ClusterArgs) -> anyhow::Result<Hooks> {
     let kubeconfig = cluster.kubeconfig.clone().map(|path| ("KUBECONFIG", path.into_os_string()));
     let context = cluster.context.last().map(|name| ("REFIT_CONTEXT", name.into()));
     let environment: Vec<(&str, OsString)> = kubeconfig.into_iter().chain(context).collect();
@@ -42,7 +42,8 @@ pub fn of(args: &HookArgs, cluster: &ClusterArgs) -> Hooks {
             ended.boxed_local()
         })
     };
-    Hooks { before: args.before_node.as_ref().map(hook), after: args.after_node.as_ref().map(hook) }
+    let gate = queries::sentinel(policy)?;
+    Ok(Hooks { before: args.before_node.as_ref().map(hook), after: args.after_node.as_ref().map(hook), gate })
 }
 
 /// Names from the cluster travel in the environment, and never become part of the script.

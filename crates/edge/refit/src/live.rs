@@ -184,6 +184,11 @@ impl Clock for SystemClock {
         Timestamp::now()
     }
 
+    fn uptime(&self) -> SignedDuration {
+        static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+        START.elapsed().try_into().unwrap_or(SignedDuration::MAX)
+    }
+
     async fn sleep(&self, duration: SignedDuration) {
         tokio::time::sleep(duration.try_into().unwrap_or_default()).await;
     }

@@ -1,7 +1,7 @@
 //! The options that protect an upgrade and are not in its goal. Whoever continues it, or undoes it, should give them too.
 
 use anyhow::{Result, ensure};
-use refit_model::goal::Goal;
+use refit_model::{goal::Goal, pace::Scope, policy::Policy};
 
 use crate::{
     cli::{HookArgs, PolicyArgs, Reach},
@@ -15,11 +15,17 @@ pub struct Safeguards(pub Vec<String>);
 
 impl Safeguards {
     pub fn given(hooks: &HookArgs, reach: &Reach, policy: &PolicyArgs) -> Self {
+        let Policy { gates, pace, .. } = policy.policy();
         let given = [
             ("--before-node", hooks.before_node.is_some()),
             ("--after-node", hooks.after_node.is_some()),
             (ENCRYPTION, !reach.backups.encrypt_to.is_empty()),
-            ("--gate", !policy.policy().gates.is_empty()),
+            ("--gate", !gates.is_empty()),
+            ("--gate-query", !policy.watch.gate_query.is_empty()),
+            ("--window", !pace.windows.is_empty()),
+            ("--canaries", pace.canaries > 0),
+            ("--order-by or --by-zone", !pace.order_by.is_empty()),
+            ("a choice of nodes", pace.scope != Scope::All),
         ];
         Self(given.into_iter().filter(|(_, given)| *given).map(|(flag, _)| flag.to_owned()).collect())
     }

@@ -43,6 +43,48 @@ fn what_cannot_end_well_is_refused_with_its_cause() {
 }
 
 #[test]
+fn the_forecast_has_the_order_that_the_flags_ask_for() {
+    let agent = |name, wave: &str| {
+        let mut agent = node(name, "v1.33.4+k3s1", &[], "[]");
+        agent["metadata"]["labels"] = json!({"wave": wave});
+        agent
+    };
+    let nodes =
+        [node("s1", "v1.33.4+k3s1", &["control-plane"], "[]"), agent("a1", "2"), agent("a2", "1"), agent("a3", "3")];
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&dump, json!({"apiVersion": "v1", "kind": "List", "items": nodes}).to_string()).unwrap();
+    let (code, said) =
+        dry_run(dump.path(), "--to 1.34.3-k3s1 --order-by wave --node-selector wave!=3 --soak 24h -o json");
+    let summary: Value = serde_json::from_str(&said[said.find("\n{").unwrap()..]).unwrap();
+    let order =
+        Vec::from_iter(summary["forecast"]["order"].as_array().unwrap().iter().map(|it| it["node"].as_str().unwrap()));
+    assert_eq!((code, order), (0, vec!["s1", "a2", "a1"]));
+
+    let seconds = |flags: &str| {
+        let said = dry_run(dump.path(), &format!("--to 1.34.3-k3s1 -o json {flags}")).1;
+        serde_json::from_str::<Value>(&said[said.find("\n{").unwrap()..]).unwrap()["seconds"].as_i64().unwrap()
+    };
+    let longer = seconds("--assume step=3m") - seconds("--assume step=2m");
+    assert!((230..=250).contains(&longer), "a minute more for each of four nodes has made {longer} s");
+
+    for (flags, cause) in
+        [("--nodes a1,a9", "no node \"a9\""), ("--by-zone", "no node has the label"), ("--window=1-25", "no time")]
+    {
+        assert_says(&nodes, &format!("--to 1.34.3-k3s1 {flags}"), 2, &[cause]);
+    }
+}
+
+#[test]
+fn over_several_minors_the_server_takes_each_hop_and_an_agent_only_the_last() {
+    let nodes = [node("s1", "v1.31.4+k3s1", &["control-plane"], "[]"), node("a1", "v1.31.4+k3s1", &[], "[]")];
+    let phrases = ["1. v1.32.3+k3s1/servers", "2. v1.33.", "3. v1.34.3+k3s1/servers", "4. v1.34.3+k3s1/agents"];
+    assert_says(&nodes, "--to v1.34.3+k3s1 --through v1.32.3+k3s1", 0, &phrases);
+    assert_says(&nodes, "--to v1.34.3+k3s1 --through v1.32.3", 2, &["no release of k3s"]);
+    assert_says(&nodes, "--to v1.35.1+k3s1 --control-plane-only", 1, &["kubelet-too-old", "leaves a1 out"]);
+    assert_says(&nodes, "--to v1.4000000000.0+k3s1", 1, &["version-skips-minor"]);
+}
+
+#[test]
 fn an_external_database_needs_its_waiver() {
     let server = [node("s1", "v1.33.4+k3s1", &["control-plane"], r#"["server","--datastore-endpoint","********"]"#)];
     assert_says(&server, "--to 1.34.3-k3s1", 1, &["--waive datastore-external"]);

@@ -214,8 +214,10 @@ fn the_stalls_of_real_clusters_are_explained() {
 }
 
 #[test]
-fn spare_machines_are_refused_before_anything_is_asked() {
+fn flags_for_refits_own_drains_are_refused_before_anything_is_asked() {
     let okd = Okd::holding(made_up());
-    let (before, refused) = (okd.request(), okd.upgrade(&["--to=4.20", "--surge=1", NO_BACKUP]));
-    assert_eq!((ending(refused).0, okd.request()), (Some(2), before));
+    for flag in ["--surge=1", "--control-plane-only"] {
+        let (before, refused) = (okd.request(), okd.upgrade(&["--to=4.20", flag, NO_BACKUP]));
+        assert_eq!((ending(refused).0, okd.request()), (Some(2), before));
+    }
 }

@@ -6,13 +6,16 @@ use refit_model::{gate::Gate, host::HostError, journal::Journal, labels::Shared}
 use refit_plan::{Action, Memory};
 
 use crate::{
-    Observer,
+    Observer, Sentinel,
     observer::{PARALLEL_HOSTS, read_journal},
     world::{Clock, Cluster, Hosts, Parts, ReadError, Refusal, Write},
 };
 
+type Gates<'a> = (&'a [Gate], Option<&'a Sentinel>);
+
 enum Effect {
     Patched { node: String, write: Write },
+    Shunned { node: String, write: Write },
     Evicted { uid: Shared, write: Write },
     Gates(Result<(), String>),
     Heard { host: String, journal: Result<Journal, HostError> },
@@ -22,7 +25,7 @@ enum Effect {
 pub(crate) async fn perform(
     world: &impl Parts,
     actions: Vec<Action>,
-    gates: &[Gate],
+    gates: Gates<'_>,
     mut observer: Option<&mut Observer>,
     memory: &mut Memory,
 ) -> bool {
@@ -37,6 +40,8 @@ pub(crate) async fn perform(
             Effect::Patched { node, write: Write::Refused(Refusal::Denied(reason)) } => {
                 memory.errors.insert(node, reason);
             }
+            Effect::Shunned { node, write: Write::Done(()) } => _ = memory.failed_taints.remove(&node),
+            Effect::Shunned { node, .. } => *memory.failed_taints.entry(node).or_default() += 1,
             Effect::Gates(answer) => memory.gates = Some(answer),
             // The next read shows how the node stands.
             Effect::Patched { .. } => {}
@@ -65,13 +70,16 @@ pub(crate) fn note_eviction(memory: &mut Memory, uid: Shared, write: Write, now:
 }
 
 /// `None` for the long actions, which are jobs, and for those that a source of Jobs carries out.
-async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option<Effect> {
+async fn carry_out(world: &impl Parts, action: Action, gates: Gates<'_>) -> Option<Effect> {
     let cluster = world.cluster();
     Some(match action {
         Action::Cordon { node, claim } => {
             Effect::Patched { write: cluster.cordon(&node, &claim).await, node: node.name }
         }
         Action::Uncordon { node } => Effect::Patched { write: cluster.uncordon(&node).await, node: node.name },
+        Action::Shun { node, shunned } => {
+            Effect::Shunned { write: cluster.shun(&node, shunned).await, node: node.name }
+        }
         Action::Machines(order) => {
             Effect::Patched { write: cluster.order_machines(&order).await, node: order.set().to_string() }
         }
@@ -89,11 +97,12 @@ async fn carry_out(world: &impl Parts, action: Action, gates: &[Gate]) -> Option
 }
 
 /// The first gate that is closed, and why.
-pub async fn closed_gate(cluster: &impl Cluster, gates: &[Gate]) -> Result<Option<String>, ReadError> {
+pub async fn closed_gate(cluster: &impl Cluster, (gates, sentinel): Gates<'_>) -> Result<Option<String>, ReadError> {
     for gate in gates {
         if let Some(obstacle) = gate.obstacle(&cluster.read_objects(&gate.objects).await?) {
             return Ok(Some(format!("the gate {gate} is closed: {obstacle}")));
         }
     }
-    Ok(None)
+    let Some(sentinel) = sentinel else { return Ok(None) };
+    Ok(sentinel().await.err())
 }

@@ -59,8 +59,12 @@ impl Setup {
 /// A person's own work around each node. Its future is dropped at the deadline.
 pub type Hook = Box<dyn Fn(HookCall) -> LocalBoxFuture<'static, Result<(), String>>>;
 
+/// A gate that is no object of the cluster. It says why it is closed, within a deadline of its own.
+pub type Sentinel = Box<dyn Fn() -> LocalBoxFuture<'static, Result<(), String>>>;
+
 #[derive(Default)]
 pub struct Hooks {
+    pub gate: Option<Sentinel>,
     pub before: Option<Hook>,
     /// Also runs for a node that is put back, so that it can undo what the other did.
     pub after: Option<Hook>,
@@ -73,7 +77,9 @@ pub struct Engine<'a, W> {
 }
 
 impl<'a, W: Parts> Engine<'a, W> {
-    pub fn new(world: W, setup: Setup, report: &'a dyn Fn(Event)) -> Self {
+    pub fn new(world: W, mut setup: Setup, report: &'a dyn Fn(Event)) -> Self {
+        // What has closed it may be the very reason for the rollback.
+        setup.hooks.gate.take_if(|_| setup.goal.undoes.is_some());
         Self { world, setup, report }
     }
 
@@ -104,11 +110,12 @@ impl<'a, W: Parts> Engine<'a, W> {
                 Ok(Bid::HeldBy(holder)) => self.follow(holder, &mut followed).await,
                 Err(setback) => Err(setback),
             };
-            let now = self.world.clock().now();
             match turn {
                 Ok(()) => patience.recover(self.report),
                 Err(setback) => {
-                    if let Some(outcome) = patience.bear(setback, self.setup.policy.deadlines.api, now, self.report) {
+                    if let Some(outcome) =
+                        patience.bear(setback, self.setup.policy.deadlines.api, self.world.clock(), self.report)
+                    {
                         return Some(outcome);
                     }
                 }

@@ -14,6 +14,10 @@ pub enum Event {
     Following {
         holder: String,
     },
+    /// This engine works on the goal. It `is_new` unless another has before.
+    TookUp {
+        is_new: bool,
+    },
     /// Sent whenever it changes.
     Progress(Progress),
     Staged {

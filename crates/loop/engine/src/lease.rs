@@ -3,7 +3,7 @@
 use std::pin::pin;
 
 use futures::future::{Either, select};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use refit_model::{ledger::Lease, node::Revision};
 
 use crate::{
@@ -61,19 +61,19 @@ pub(crate) enum Bid {
 /// Bids for the Lease. It expires when it has been seen unchanged for its duration: no other machine's clock is trusted.
 #[derive(Default)]
 pub(crate) struct Candidate {
-    seen: Option<(Revision, Timestamp)>,
+    seen: Option<(Revision, SignedDuration)>,
 }
 
 impl Candidate {
     pub async fn bid(&mut self, lease: &impl Stored<Lease>, clock: &impl Clock, holder: &str) -> Result<Bid, Setback> {
         let current = lease.load().await?;
-        let now = clock.now();
+        let now = clock.uptime();
         if let Some(Versioned { value, revision }) = &current
             && let Some(other) = value.holder.as_ref().filter(|other| *other != holder)
         {
             self.seen.take_if(|(seen, _)| seen != revision);
             let (_, since) = self.seen.get_or_insert((revision.clone(), now));
-            if now.duration_since(*since).as_secs() <= i64::from(value.duration_seconds) {
+            if (now - *since).as_secs() <= i64::from(value.duration_seconds) {
                 return Ok(Bid::HeldBy(other.clone()));
             }
         }
@@ -91,7 +91,7 @@ async fn keep(lease: &impl Stored<Lease>, clock: &impl Clock, holder: &str) {
         let now = clock.now();
         if current.as_ref().is_some_and(|it| it.value.holder.as_ref().is_some_and(|other| other != holder)) {
             // Nobody takes a Lease before it has expired, so until then this is a stale read of the holder before.
-            if now.duration_since(held_since).as_secs() > i64::from(DURATION_SECONDS) {
+            if now.duration_since(held_since).abs().as_secs() > i64::from(DURATION_SECONDS) {
                 return;
             }
         } else if let Write::Done(_) = write(lease, clock, Some(holder), current.as_ref().map(|it| &it.revision)).await

@@ -31,7 +31,7 @@ pub mod world;
 
 pub use act::closed_gate;
 pub use backup::{Incoming, begin_backup, begin_etcd_backup, take_backup};
-pub use engine::{Engine, Hook, Hooks, Setup};
+pub use engine::{Engine, Hook, Hooks, Sentinel, Setup};
 pub use event::{Event, Outcome};
 pub use goal::conclude_restored_rollback;
 pub use intervene::{InterventionError, intervene};

@@ -85,7 +85,7 @@ impl Observer {
     }
 
     async fn probe(&mut self, world: &impl Parts, snapshot: &Snapshot) {
-        let again = world.clock().now().duration_since(self.last_probe) >= PROBE_AGAIN_AFTER;
+        let again = world.clock().now().duration_since(self.last_probe).abs() >= PROBE_AGAIN_AFTER;
         let unknown = snapshot.nodes.values().filter(|node| {
             !node.is_windows() && self.hosts.get(&node.name).is_none_or(|facts| facts.is_err() && again)
         });

@@ -20,11 +20,13 @@ impl Plan {
         &self.rollouts
     }
 
-    /// All of them while a worker is in progress, since that has to be seen through.
+    /// Up to the control plane's last. All of them while a worker is in progress, since that has to be seen through.
     pub fn before_workers(&self, snapshot: &Snapshot, ledger: &Ledger) -> &[Rollout] {
         let is_worker = |host: &String| snapshot.nodes.get(host).is_some_and(|node| !node.is_control_plane());
-        let first = self.rollouts.iter().position(|it| it.targets.iter().any(|target| is_worker(&target.host)));
-        &self.rollouts[..first.filter(|_| !ledger.slots.keys().any(is_worker)).unwrap_or(self.rollouts.len())]
+        if ledger.slots.keys().any(is_worker) {
+            return &self.rollouts;
+        }
+        &self.rollouts[..self.rollouts.iter().rposition(|it| it.backup.is_some()).map_or(0, |last| last + 1)]
     }
 
     /// Why the rollouts are out of date, if they are.

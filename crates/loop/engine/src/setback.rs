@@ -1,6 +1,6 @@
 //! Why a turn of the loop did not get through, and how long that is borne.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use crate::{
     Event, Outcome,
@@ -58,17 +58,17 @@ pub(crate) async fn insist<T>(
                 patience.recover(report);
                 return Ok(value);
             }
-            Err(setback) => patience.bear(setback, deadline, clock.now(), report).map_or(Ok(()), Err)?,
+            Err(setback) => patience.bear(setback, deadline, clock, report).map_or(Ok(()), Err)?,
         }
         clock.sleep(TICK).await;
     }
 }
 
-/// Times an unbroken run of setbacks.
+/// Times an unbroken run of setbacks, by the uptime.
 #[derive(Default)]
 pub(crate) struct Patience {
-    since: Option<Timestamp>,
-    refused_since: Option<Timestamp>,
+    since: Option<SignedDuration>,
+    refused_since: Option<SignedDuration>,
     reported: bool,
 }
 
@@ -78,16 +78,17 @@ impl Patience {
         &mut self,
         setback: Setback,
         deadline: SignedDuration,
-        now: Timestamp,
+        clock: &impl Clock,
         report: &dyn Fn(Event),
     ) -> Option<Outcome> {
-        let lasted = now.duration_since(*self.since.get_or_insert(now));
+        let now = clock.uptime();
+        let lasted = now - *self.since.get_or_insert(now);
         let (reason, refused_for) = match setback {
             Setback::Final(outcome) => return Some(outcome),
             Setback::Raced if lasted <= deadline => return None,
             Setback::Raced => ("something else keeps changing refit's objects".to_owned(), None),
             Setback::Outage(reason) => (reason, None),
-            Setback::Refused(reason) => (reason, Some(now.duration_since(*self.refused_since.get_or_insert(now)))),
+            Setback::Refused(reason) => (reason, Some(now - *self.refused_since.get_or_insert(now))),
         };
         if refused_for.is_none() {
             self.refused_since = None;

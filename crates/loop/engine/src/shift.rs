@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Snapshot,
@@ -16,12 +17,12 @@ use refit_model::{
 use refit_plan::{Action, Decision, Hooked, JobOrder, Memory, Situation, decide};
 
 use crate::{
-    Event, Observer, Outcome, act,
+    Event, Observer, Outcome, PARALLEL_HOSTS, Sentinel, act,
     jobs::{self, Finished, Job, Jobs},
     ledger::LedgerHold,
     setback::{Patience, Setback},
-    tenure::{HOLDS_EVERY, LONG_GAP, add_once, changes},
-    time::TICK,
+    tenure::{HOLDS_EVERY, add_once, changes},
+    time::{TICK, Vigil},
     world::{Clock, Cluster, Parts, ReadError, Refusal, Store, Stored, Write},
 };
 
@@ -44,7 +45,9 @@ pub trait ShiftSource {
         ledger: &mut Ledger,
     ) -> Result<Vec<Rollout>, ReadError>;
 
-    async fn carry_out(&mut self, order: &JobOrder) -> Write;
+    fn gate(&self) -> Option<&Sentinel>;
+
+    async fn carry_out(&self, order: &JobOrder) -> Write;
 
     async fn remove(&self, pod: &Pod, removal: Removal) -> Write;
 
@@ -73,7 +76,7 @@ pub async fn work_a_shift(
         memory: Memory::default(),
         focus: Vec::new(),
         has_begun: false,
-        last_look: None,
+        vigil: Vigil::default(),
         holds_read: now,
         last_motion: None,
         staged_again: BTreeSet::new(),
@@ -95,7 +98,7 @@ pub async fn work_a_shift(
             }
             Err(setback) => {
                 shift.memory.restart_proofs();
-                if let Some(outcome) = patience.bear(setback, policy.deadlines.api, world.clock().now(), report) {
+                if let Some(outcome) = patience.bear(setback, policy.deadlines.api, world.clock(), report) {
                     return outcome;
                 }
             }
@@ -114,7 +117,7 @@ struct Shift<'a, W> {
     memory: Memory,
     focus: Vec<String>,
     has_begun: bool,
-    last_look: Option<Timestamp>,
+    vigil: Vigil,
     holds_read: Timestamp,
     last_motion: Option<Timestamp>,
     /// The hosts whose staging has had its one try of this shift.
@@ -139,12 +142,11 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         self.ledger.commit(world.cluster(), amended).await?;
 
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
-        if self.last_look.replace(now).is_none_or(|last| now.duration_since(last).abs() > LONG_GAP) {
-            // What was seen before or across the gap is too old to act on.
-            self.memory.restart_deadlines(now);
+        if !self.vigil.has_held(world.clock(), &mut self.memory) {
             return Ok(true);
         }
-        let (focus, policy, hooked) = (&self.focus, self.policy, Hooked::default());
+        let (focus, policy, hooked) =
+            (&self.focus, self.policy, Hooked { gate: source.gate().is_some(), ..Hooked::default() });
         let at = Situation { snapshot: &snapshot, focus, rollouts: &rollouts, ledger: &before, policy, hooked, now };
         let Decision { ledger, mut actions, focus, .. } = decide(&at, &mut self.memory);
         actions.extend(self.stage_again(&rollouts));
@@ -157,12 +159,23 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         let awaits_repair = |wait: &Option<Wait>| matches!(wait, Some(Wait::Repair { .. } | Wait::Halted));
         let has_moved = before.slots != self.ledger.get().slots;
         let is_working = self.ledger.get().progress.nodes.iter().any(|node| !awaits_repair(&node.waiting));
-        if is_preparing || has_jobs || has_moved || is_working || !actions.is_empty() {
+        // A gate may stay closed for days, and the shift keeps upgrades and audits waiting.
+        let is_gated = self
+            .ledger
+            .get()
+            .progress
+            .rollouts
+            .iter()
+            .any(|it| matches!(it.waiting, Some(Wait::Gate { problem: Some(_) })));
+        let acts = actions.iter().any(|action| !is_gated || *action != Action::CheckGates);
+        if is_preparing || has_jobs || has_moved || is_working || acts {
             self.last_motion = Some(now);
         }
         let is_all_done = self.ledger.get().slots.is_empty()
             && self.ledger.get().progress.rollouts.iter().all(|rollout| rollout.done == rollout.total);
-        if is_all_done && actions.is_empty() || self.last_motion.is_none_or(|last| now.duration_since(last) > LINGER) {
+        if is_all_done && actions.is_empty()
+            || self.last_motion.is_none_or(|last| now.duration_since(last).abs() > LINGER)
+        {
             return Err(Setback::Final(Outcome::Completed));
         }
         Ok(self.act(actions, &snapshot, source).await || has_moved)
@@ -266,8 +279,8 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         Ok(())
     }
 
-    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot, source: &mut impl ShiftSource) -> bool {
-        let (world, mut quick, mut changed) = (self.world, Vec::new(), false);
+    async fn act(&mut self, actions: Vec<Action>, snapshot: &Snapshot, source: &impl ShiftSource) -> bool {
+        let (world, mut quick, mut orders, mut changed) = (self.world, Vec::new(), Vec::new(), false);
         for action in actions {
             match (action, &self.observer) {
                 (Action::Backup { label, rollout }, Some(observer)) => {
@@ -277,14 +290,7 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
                 (Action::Stage { host, rollout, steps }, _) => {
                     self.new_jobs.push(jobs::stage(world, self.policy.deadlines, host, rollout, steps))
                 }
-                (Action::Job(order), _) => match source.carry_out(&order).await {
-                    Write::Done(()) => {
-                        self.memory.errors.remove(&order.node.name);
-                        changed = true;
-                    }
-                    Write::Refused(Refusal::Denied(reason)) => self.memory.errors.extend([(order.node.name, reason)]),
-                    Write::Refused(_) | Write::Unknown(_) => {}
-                },
+                (Action::Job(order), _) => orders.push(order),
                 (Action::Remove { pod, removal }, _) => {
                     let write = source.remove(&pod, removal).await;
                     act::note_eviction(&mut self.memory, pod.uid, write, world.clock().now());
@@ -292,6 +298,18 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
                 (action, _) => quick.push(action),
             }
         }
-        act::perform(&world, quick, &self.policy.gates, self.observer.as_mut(), &mut self.memory).await || changed
+        let writes = stream::iter(orders).map(async |order| (source.carry_out(&order).await, order.node.name));
+        for (write, node) in writes.buffer_unordered(PARALLEL_HOSTS).collect::<Vec<_>>().await {
+            match write {
+                Write::Done(()) => {
+                    self.memory.errors.remove(&node);
+                    changed = true;
+                }
+                Write::Refused(Refusal::Denied(reason)) => self.memory.errors.extend([(node, reason)]),
+                Write::Refused(_) | Write::Unknown(_) => {}
+            }
+        }
+        act::perform(&world, quick, (&self.policy.gates, source.gate()), self.observer.as_mut(), &mut self.memory).await
+            || changed
     }
 }

@@ -124,7 +124,7 @@ impl Errand<'_> {
             match self.turn(world, report).await {
                 Ok(()) => patience.recover(report),
                 Err(setback) => {
-                    if let Some(outcome) = patience.bear(setback, deadline, clock.now(), report) {
+                    if let Some(outcome) = patience.bear(setback, deadline, clock, report) {
                         return outcome;
                     }
                 }
@@ -152,7 +152,7 @@ impl Errand<'_> {
         if *progress != before.progress {
             report(Event::Progress(progress.clone()));
         }
-        act::perform(world, actions, &[], None, &mut self.memory).await;
+        act::perform(world, actions, (&[], None), None, &mut self.memory).await;
         match standing {
             Standing::Working => Ok(()),
             Standing::Halted => {

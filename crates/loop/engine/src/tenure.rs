@@ -10,7 +10,9 @@ use refit_model::{
     goal::{Goal, HistoryState},
     jobs::PLANS,
     ledger::{FailureKind, Ledger, Phase},
+    node::WAITING_TAINT,
     progress::Progress,
+    text::some_of,
 };
 use refit_plan::{Action, Decision, Hooked, Memory, Situation, Source, Standing, Upgrade, decide, surge};
 
@@ -22,12 +24,9 @@ use crate::{
     read_journals,
     setback::{Patience, Setback, insist},
     surge::{Lookout, warn_of_spares},
-    time::TICK,
+    time::{TICK, Vigil},
     world::{Clock, Cluster, Parts, Store},
 };
-
-/// A gap this long between two looks means that the engine was frozen or cut off.
-pub(crate) const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
 
 /// How often the control plane's hosts are asked for a hold, and at once after an outage.
 pub(crate) const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
@@ -64,7 +63,7 @@ struct Tenure<'a, W> {
     plan: Plan,
     memory: Memory,
     focus: Vec<String>,
-    last_look: Option<Timestamp>,
+    vigil: Vigil,
     holds_read: Option<Timestamp>,
     reported: Progress,
     new_jobs: Vec<Job<'a>>,
@@ -84,7 +83,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             plan: Plan::default(),
             memory: Memory::default(),
             focus: Vec::new(),
-            last_look: None,
+            vigil: Vigil::default(),
             holds_read: None,
             reported: Progress::default(),
             new_jobs: Vec::new(),
@@ -112,8 +111,8 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.replan(&goal, &snapshot)?;
         goal::record(&world, previous, &self.setup.cluster, &goal, &snapshot, self.plan.rollouts()).await?;
 
-        let mut ledger = self.ledger.get().clone().for_goal(&goal.id);
-        if goal.undoes.is_some() && self.ledger.get().goal != goal.id {
+        let (mut ledger, is_new) = (self.ledger.get().clone().for_goal(&goal.id), self.ledger.get().goal != goal.id);
+        if goal.undoes.is_some() && is_new {
             // They are the upgrade's, whose steps have ended.
             let since = world.clock().now();
             ledger
@@ -123,12 +122,15 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         }
         ledger.retry(&self.setup.retry, world.clock().now());
         ledger.failures.retain(|failure| failure.kind != FailureKind::SparesLeft);
-        for backup in &ledger.backups {
+        for backup in ledger.backups.iter().filter(|_| !self.vigil.has_gone_back) {
             if world.store().has(&backup.name).await {
                 self.memory.backups.insert(backup.name.clone(), backup.info.taken_at);
             }
         }
         self.ledger.commit(world.cluster(), ledger).await?;
+        // It may have waited long for a host, and done nothing for the nodes in progress.
+        self.memory.restart_deadlines(world.clock().now());
+        (self.report)(Event::TookUp { is_new });
         Ok(goal)
     }
 
@@ -147,8 +149,8 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 }
                 Err(setback) => {
                     let outage = matches!(setback, Setback::Outage(_));
-                    let (deadline, now) = (self.setup.policy.deadlines.api, world.clock().now());
-                    let (outcome, mut stall) = (patience.bear(setback, deadline, now, self.report), None);
+                    let deadline = self.setup.policy.deadlines.api;
+                    let (outcome, mut stall) = (patience.bear(setback, deadline, world.clock(), self.report), None);
                     if outage {
                         self.memory.restart_proofs();
                         self.holds_read = None;
@@ -178,17 +180,19 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.ledger.outrank_hosts(world.cluster(), &snapshot).await?;
         self.absorb_jobs(goal, &snapshot).await?;
 
+        self.keep_vigil()?;
         let (before, now) = (self.ledger.get().clone(), world.clock().now());
         let rollouts =
             if self.setup.spares_workers { self.plan.before_workers(&snapshot, &before) } else { self.plan.rollouts() };
         let is_partial = rollouts.len() < self.plan.rollouts().len();
+        let hooks = &self.setup.hooks;
         let at = Situation {
             snapshot: &snapshot,
             focus: &self.focus,
             rollouts,
             ledger: &before,
             policy: &self.setup.policy,
-            hooked: Hooked { before: self.setup.hooks.before.is_some(), after: self.setup.hooks.after.is_some() },
+            hooked: Hooked { before: hooks.before.is_some(), after: hooks.after.is_some(), gate: hooks.gate.is_some() },
             now,
         };
         self.memory.spares = surge::shortfall(&at, &self.memory);
@@ -201,6 +205,9 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
         self.focus = focus;
         self.report_changes(&before);
 
+        if standing != Standing::Working {
+            warn_of_taints(&snapshot, self.report);
+        }
         match standing {
             Standing::Working => {
                 let acted = self.act(actions, &snapshot).await;
@@ -243,13 +250,11 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 .extend(snapshot.hosts.iter().filter(|(_, facts)| facts.is_err()).map(|(host, _)| host.clone()));
         }
 
-        let now = self.world.clock().now();
-        if self.last_look.replace(now).is_none_or(|last| now.duration_since(last).abs() > LONG_GAP) {
-            self.memory.restart_deadlines(now);
-            // What was seen before or across the gap is too old to act on.
-            return Err(Setback::Raced);
-        }
-        Ok(snapshot)
+        self.keep_vigil().map(|()| snapshot)
+    }
+
+    fn keep_vigil(&mut self) -> Result<(), Setback> {
+        self.vigil.has_held(self.world.clock(), &mut self.memory).then_some(()).ok_or(Setback::Raced)
     }
 
     /// A plan that cannot be brought up to date stays in use, so that the nodes in progress are not left alone.
@@ -329,7 +334,8 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 action => quick.push(action),
             }
         }
-        act::perform(&world, quick, &self.setup.policy.gates, Some(&mut self.observer), &mut self.memory).await
+        let gates = (&self.setup.policy.gates[..], self.setup.hooks.gate.as_ref());
+        act::perform(&world, quick, gates, Some(&mut self.observer), &mut self.memory).await
     }
 
     fn report_changes(&mut self, before: &Ledger) {
@@ -354,6 +360,14 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             (self.report)(event);
         }
         stall
+    }
+}
+
+fn warn_of_taints(snapshot: &Snapshot, report: &dyn Fn(Event)) {
+    let shunned = Vec::from_iter(snapshot.nodes.values().filter(|node| node.is_shunned).map(|node| &node.name));
+    if !shunned.is_empty() {
+        let remedy = format!("kubectl taint nodes --all {WAITING_TAINT}-");
+        report(Event::Warning(format!("a taint could not be removed from {}; run `{remedy}`", some_of(&shunned))));
     }
 }
 

@@ -156,6 +156,9 @@ pub trait Cluster: Stored<Lease> + Stored<Ledger> + Stored<ClusterVersion> {
     /// Removes cordon and claim in one patch, if the node is still at its revision.
     async fn uncordon(&self, node: &Node) -> Write;
 
+    /// Adds or removes the taint that asks pods to keep off, if the node is still at its revision.
+    async fn shun(&self, node: &Node, shunned: bool) -> Write;
+
     /// Through the eviction API, and only the pod with this UID. Done also if it is gone already.
     async fn evict(&self, pod: &Pod) -> Write;
 
@@ -225,6 +228,9 @@ pub trait Store {
 
 pub trait Clock {
     fn now(&self) -> Timestamp;
+
+    /// From any start. It never jumps, and may stand still while the machine sleeps.
+    fn uptime(&self) -> SignedDuration;
 
     async fn sleep(&self, duration: SignedDuration);
 }

@@ -8,7 +8,7 @@ use refit_model::{
     Flavor, Snapshot, Version,
     etcd::MemberStatus,
     finding::{Finding, Severity},
-    goal::Choices,
+    goal::{Choices, Release},
     host::{HostError, HostFacts, Init, Package, PackageManager},
     launch::Launch,
     ledger::Ledger,
@@ -22,6 +22,7 @@ use serde_json::json;
 struct Case {
     snapshot: Snapshot,
     target: Version,
+    on_the_way: Vec<Release>,
     policy: Policy,
     choices: Choices,
     resuming: Option<Ledger>,
@@ -33,6 +34,7 @@ impl Case {
         Self {
             snapshot: sample::cluster(3, 3).snapshot,
             target: Version::new(1, 34, 3),
+            on_the_way: Vec::new(),
             policy,
             choices: Choices::default(),
             resuming: None,
@@ -52,11 +54,12 @@ impl Case {
 
     fn findings(&self, waivers: &[&str]) -> Vec<Finding> {
         let goal = sample::goal(std::slice::from_ref(&self.target));
-        let Self { snapshot, target, policy, choices, resuming } = self;
+        let Self { snapshot, target, on_the_way, policy, choices, resuming } = self;
         let context = Context {
             snapshot,
             distribution: refit_distro::detect(snapshot).unwrap(),
             target,
+            on_the_way,
             choices,
             release: goal.hops.first(),
             policy,
@@ -198,4 +201,36 @@ fn keeping_the_running_etcd_lifts_the_blocker_on_an_older_one() {
 fn what_the_scheduler_watches_does_not_block_an_upgrade_that_has_begun() {
     let case = Case { resuming: Some(Ledger::default()), ..broken_by("node-not-ready") };
     assert_eq!(case.findings(&[])[0].severity, Severity::Warning);
+}
+
+#[test]
+fn over_several_minors_each_hop_is_judged_by_what_the_one_before_leaves() {
+    let blockers = |change: &dyn Fn(&mut Case)| {
+        let on_the_way = vec![Release::without_artifacts(Version::new(1, 34, 3))];
+        let mut case = Case { target: Version::new(1, 35, 1), on_the_way, ..Case::healthy() };
+        change(&mut case);
+        Vec::from_iter(case.findings(&[]).into_iter().filter(Finding::blocks).map(|finding| finding.rule))
+    };
+    let lags = |case: &mut Case, minor| case.node("worker-1").kubelet = Some(Version::new(1, minor, 0));
+    assert_eq!(blockers(&|case| lags(case, 31)), [""; 0]);
+    assert_eq!(blockers(&|case| lags(case, 30)), ["kubelet-too-old"]);
+    let left_out = blockers(&|case| {
+        lags(case, 31);
+        case.policy.pace.scope = refit_model::pace::Scope::ControlPlane;
+    });
+    assert_eq!(left_out, ["kubelet-too-old"]);
+
+    let immutable =
+        |host| blockers(&|case| case.rke2().host(host).immutable = Some(refit_model::host::Immutable::RpmOstree));
+    assert_eq!(["cp-1", "worker-1"].map(|host| immutable(host).contains(&"version-skips-minor")), [true, false]);
+
+    let with_etcd_on_the_way = |etcd: Version| {
+        blockers(&|case| {
+            case.rke2().members().for_each(|member| member.version = Version::new(3, 5, 21));
+            case.on_the_way[0].etcd = Some(etcd.clone());
+        })
+    };
+    assert_eq!(with_etcd_on_the_way(Version::new(3, 5, 26)), [""; 0]);
+    assert_eq!(with_etcd_on_the_way(Version::new(3, 5, 24)), ["etcd-needs-stop"]);
+    assert_eq!(with_etcd_on_the_way(Version::new(3, 5, 16)), ["etcd-downgrade", "etcd-needs-stop"]);
 }

@@ -2,6 +2,7 @@
 
 mod detect;
 pub mod etcd_host;
+pub mod hops;
 pub mod kubeadm;
 mod managed;
 pub mod okd;

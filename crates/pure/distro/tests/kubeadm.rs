@@ -167,3 +167,37 @@ fn a_nodes_proof_asks_its_own_api_server_and_takes_no_silence_for_ready() {
     assert!(proof(&snapshot, "cp-1").unwrap_err().contains("no kubectl"));
     assert!(proof(&snapshot, "worker-1").unwrap().ops.iter().all(|op| op.to_string() == "await the kubelet's health"));
 }
+
+#[test]
+fn a_worker_takes_only_the_hops_that_skew_asks_for_and_gets_the_proxy_of_each() {
+    let mut snapshot = sample::cluster(1, 2).snapshot;
+    Arc::make_mut(snapshot.nodes.get_mut("worker-1").unwrap()).kubelet = Some(Version::new(1, 31, 0));
+    let goal = sample::goal(&[34, 35, 36, 37, 38].map(|minor| Version::new(1, minor, 0)));
+    let mut rollouts = Kubeadm.rollouts(&goal, &snapshot, &Policy::default()).unwrap();
+    assert_eq!(rollouts.extract_if(.., |rollout| rollout.backup.is_some()).count(), 10);
+    let steps =
+        rollouts.iter().flat_map(|it| it.targets.iter().map(|target| format!("{} {}", &it.name[..5], target.host)));
+    let expected = ["v1.34 worker-1", "v1.36 worker-2", "v1.37 worker-1", "v1.38 worker-1", "v1.38 worker-2"];
+    assert_eq!(Vec::from_iter(steps), expected);
+    assert_eq!(format!("{:?}", rollouts[1].targets[0].step).matches("/kube-proxy:v1.3").count(), 3);
+}
+
+#[test]
+fn the_choices_suit_every_hop() {
+    let beyond_the_facts = Version::new(1, 37, 0);
+    let choices = Kubeadm.choices(Choices::default(), &with_etcd("3.5.21"), &beyond_the_facts).unwrap();
+    assert_eq!(choices.etcd_stop, Some(Version::new(3, 5, 26)));
+
+    let mut snapshot = sample::cluster(1, 1).snapshot;
+    snapshot.api_servers.values_mut().flatten().for_each(|server| server.version = Version::new(1, 30, 0));
+    let asked = Choices { kubeadm_skip_phases: vec!["addon".to_owned()], ..Choices::default() };
+    assert!(Kubeadm.choices(asked, &snapshot, &TARGET).unwrap_err().contains("v1.31.0 has no phase"));
+}
+
+#[test]
+fn a_server_that_joins_during_a_later_hop_has_no_part_in_the_earlier() {
+    let (mut snapshot, hops) = (sample::cluster(3, 0).snapshot, [TARGET, Version::new(1, 35, 1)]);
+    snapshot.api_servers.get_mut("cp-3").unwrap().as_mut().unwrap().version = hops[1].clone();
+    let rollouts = Kubeadm.rollouts(&sample::goal(&hops), &snapshot, &Policy::default()).unwrap();
+    assert_eq!(Vec::from_iter(rollouts.iter().map(|it| it.target("cp-3").is_some())), [false, false, true, true]);
+}

@@ -1,23 +1,49 @@
 //! What the eviction API will say, as far as the budgets' last status tells. The server has the last word.
 
+use std::collections::{BTreeSet, HashMap};
+
 use refit_model::{
     Snapshot,
     pod::{Budget, ObjectName, Pod, PodPhase},
 };
 
-/// The budgets that guard a pod. The server refuses every eviction of a pod that has more than one.
-pub fn budgets_of<'a>(pod: &'a Pod, snapshot: &'a Snapshot) -> impl Iterator<Item = (&'a ObjectName, &'a Budget)> {
-    let guarded = can_be_guarded(pod);
-    let first = ObjectName::new(pod.name.namespace.clone(), "");
-    let in_namespace = snapshot.budgets.range(first..).take_while(|(name, _)| name.namespace == pod.name.namespace);
-    in_namespace.filter(move |(_, budget)| {
-        guarded && budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels))
-    })
+type Named<'a> = (&'a ObjectName, &'a Budget);
+type Label<'a> = (&'a str, &'a str);
+
+/// Finds a pod's budgets without trying every selector of its namespace.
+#[derive(Default)]
+pub struct Budgets<'a> {
+    /// By namespace, and by a label that the selector asks for. One that names no value is under `None`.
+    filed: HashMap<(&'a str, Option<Label<'a>>), Vec<Named<'a>>>,
 }
 
-/// The budget that would refuse this pod's eviction now.
-pub fn holding_budget<'a>(pod: &'a Pod, snapshot: &'a Snapshot) -> Option<(&'a ObjectName, &'a Budget)> {
-    budgets_of(pod, snapshot).find(|(_, budget)| refuses(budget, pod))
+impl<'a> Budgets<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut budgets = Self::default();
+        for (name, budget) in snapshot.budgets.iter() {
+            let mut file = |label| budgets.filed.entry((&name.namespace, label)).or_default().push((name, budget));
+            match budget.selector.as_ref().map(|selector| selector.choices().next()) {
+                Some(Some((key, values))) => {
+                    BTreeSet::from_iter(values).into_iter().for_each(|value| file(Some((key, value.as_str()))))
+                }
+                Some(None) => file(None),
+                None => {}
+            }
+        }
+        budgets
+    }
+
+    /// Those that guard the pod. The server refuses every eviction of a pod that has more than one.
+    pub fn of(&self, pod: &'a Pod) -> impl Iterator<Item = Named<'a>> {
+        let labels = pod.labels.iter().map(Some).chain([None]).filter(|_| can_be_guarded(pod));
+        let filed = labels.filter_map(|label| self.filed.get(&(&*pod.name.namespace, label))).flatten().copied();
+        filed.filter(|(_, budget)| budget.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels)))
+    }
+
+    /// The one that would refuse this pod's eviction now.
+    pub fn holding(&self, pod: &'a Pod) -> Option<Named<'a>> {
+        self.of(pod).find(|(_, budget)| refuses(budget, pod))
+    }
 }
 
 /// The server asks no budget about any other pod.
@@ -43,7 +69,7 @@ mod tests {
     fn an_exhausted_budget_holds_only_the_pods_that_it_counts_on() {
         let held = |pod: &Pod, budget: &Budget| {
             let budgets = Arc::new([(ObjectName::new("db", "all"), budget.clone())].into());
-            holding_budget(pod, &Snapshot { budgets, ..Snapshot::default() }).is_some()
+            Budgets::new(&Snapshot { budgets, ..Snapshot::default() }).holding(pod).is_some()
         };
         let exhausted =
             Budget { selector: Some(Selector::default()), current_healthy: 1, desired_healthy: 1, ..Budget::default() };

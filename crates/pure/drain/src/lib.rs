@@ -5,6 +5,6 @@ mod elsewhere;
 pub mod forecast;
 mod verdict;
 
-pub use budgets::{budgets_of, holding_budget};
+pub use budgets::Budgets;
 pub use elsewhere::has_room_elsewhere;
 pub use verdict::{Objection, Verdict, verdict};

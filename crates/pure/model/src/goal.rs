@@ -99,6 +99,11 @@ impl Goal {
         self.hops.last().map_or(&self.from, |release| &release.version)
     }
 
+    /// The hops before the target.
+    pub fn on_the_way(&self) -> &[Release] {
+        self.hops.split_last().map_or(&[], |(_, earlier)| earlier)
+    }
+
     /// What it may leave staged on a host.
     pub fn blobs(&self) -> Vec<Digest> {
         let own = self.hops.iter().flat_map(|release| &release.artifacts).map(|artifact| artifact.digest);

@@ -13,6 +13,10 @@ impl Labels {
         self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
     pub fn with(&self, key: &str, value: &str) -> Self {
         self.0.iter().filter(|(name, _)| **name != *key).cloned().chain([(key.into(), value.into())]).collect()
     }

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Format, backup::Backup, control::Control, jobs::PLANS, pod::Controller, progress::Progress, surge::Borrowed,
+    Format, backup::Backup, control::Control, jobs::PLANS, pace::Tally, pod::Controller, progress::Progress,
+    surge::Borrowed,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +41,9 @@ pub struct Ledger {
     /// Spare machines, which outlast the goal that they were for.
     #[serde(default, skip_serializing_if = "Borrowed::is_empty")]
     pub borrowed: Borrowed,
+    /// By rollout.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tallies: BTreeMap<String, Tally>,
     /// For `refit status`. Nothing is decided from it.
     pub progress: Progress,
 }
@@ -51,6 +55,9 @@ pub struct Slot {
     pub phase: Phase,
     /// When this phase began.
     pub since: Timestamp,
+    /// When the first did.
+    #[serde(default)]
+    pub began: Option<Timestamp>,
     pub attempt: u32,
     /// When the newest pod was created that the drain found. Later ones came despite the cordon, and would again.
     pub newest_pod: Option<Timestamp>,
@@ -71,6 +78,7 @@ impl Slot {
             rollout: rollout.to_owned(),
             phase,
             since,
+            began: Some(since),
             attempt: 1,
             newest_pod: None,
             evicted: Vec::new(),

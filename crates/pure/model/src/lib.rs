@@ -30,6 +30,7 @@ pub mod launch;
 pub mod ledger;
 pub mod machine;
 pub mod node;
+pub mod pace;
 pub mod placement;
 pub mod pod;
 pub mod policy;
@@ -43,6 +44,7 @@ pub mod step;
 pub mod surge;
 pub mod text;
 pub mod version;
+pub mod window;
 
 pub use digest::Digest;
 pub use format::Format;

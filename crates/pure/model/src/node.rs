@@ -5,10 +5,12 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Flavor, Version, labels::Labels, launch::Launch, surge::Backing};
+use crate::{Flavor, Version, labels::Labels, launch::Launch, resources::Share, surge::Backing};
 
 /// Set in the same patch as refit's cordon, to the rollout's name. A cordon without it is someone else's.
 pub const CLAIM_ANNOTATION: &str = "refit.dev/claim";
+/// With the effect `PreferNoSchedule`, on a node that is soon to be drained.
+pub const WAITING_TAINT: &str = "refit.dev/waiting";
 pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 /// k3s and RKE2 keep it true of their nodes. Elsewhere it may mean anything.
 pub const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
@@ -43,6 +45,10 @@ pub struct Node {
     pub claim: Option<String>,
     /// The keys of taints that keep pods off (`NoSchedule` and `NoExecute`).
     pub taints: Vec<String>,
+    /// It has [`WAITING_TAINT`].
+    pub is_shunned: bool,
+    /// Nothing in a dump.
+    pub allocatable: Share,
     pub launch: Launch,
     pub backing: Option<Backing>,
     pub created: Option<Timestamp>,

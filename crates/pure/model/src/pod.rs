@@ -5,7 +5,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::labels::{Labels, Selector, Shared};
+use crate::{
+    labels::{Labels, Selector, Shared},
+    resources::Share,
+};
 
 /// Marks refit's own pods, which no drain of refit's removes.
 pub const STAYS_LABEL: &str = "refit.dev/stays";
@@ -45,6 +48,8 @@ pub struct Pod {
     /// Its first container's, if it is a mirror.
     pub static_image: Option<Shared>,
     pub has_empty_dir: bool,
+    /// Of its containers. Nothing in a dump.
+    pub requests: Share,
 }
 
 impl Pod {

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use jiff::SignedDuration;
 
-use crate::gate::Gate;
+use crate::{gate::Gate, pace::Pace};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
@@ -13,6 +13,7 @@ pub struct Policy {
     /// How many spare machines each set of workers gets while nodes are drained.
     pub surge: u32,
     pub drain: DrainPolicy,
+    pub pace: Pace,
     /// How long a node's proof must hold without a break. Twice as long after a control-plane kubelet restarts.
     pub settle: SignedDuration,
     /// A control-plane node starts only after a backup younger than this.
@@ -28,6 +29,7 @@ impl Default for Policy {
             max_unavailable: Unavailable::Count(1),
             surge: 0,
             drain: DrainPolicy::default(),
+            pace: Pace::default(),
             settle: SignedDuration::from_secs(5),
             backup_max_age: SignedDuration::from_mins(30),
             gates: Vec::new(),

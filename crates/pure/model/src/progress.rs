@@ -12,6 +12,8 @@ use crate::{
     text::some_of,
 };
 
+const MOMENT: &str = "%a %F at %R UTC";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     pub rollouts: Vec<RolloutProgress>,
@@ -19,11 +21,15 @@ pub struct Progress {
     pub nodes: Vec<NodeProgress>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RolloutProgress {
     pub name: String,
     pub done: usize,
     pub total: usize,
+    /// Of work, at the pace of the nodes that are through.
+    #[serde(default)]
+    pub seconds_left: Option<u64>,
     /// Why its next node does not start.
     pub waiting: Option<Wait>,
 }
@@ -57,6 +63,23 @@ pub enum Wait {
     Budget {
         out: Vec<String>,
         limit: usize,
+    },
+    /// The pods of one more node would have no place.
+    Room,
+    Window {
+        opens: Timestamp,
+    },
+    /// For the canaries in progress, and then for them to soak.
+    Canaries,
+    Soak {
+        until: Timestamp,
+    },
+    CanaryNotReady {
+        node: String,
+    },
+    /// The nodes that share these labels are not through.
+    Group {
+        labels: String,
     },
     ControlPlane {
         problem: String,
@@ -161,6 +184,12 @@ impl fmt::Display for Wait {
             Self::Staging { hosts } => write!(f, "staging artifacts ({hosts} to go)"),
             Self::Backup => write!(f, "taking a backup"),
             Self::Budget { out, limit } => write!(f, "{} out of service, and the limit is {limit}", some_of(out)),
+            Self::Room => write!(f, "the pods of another node would have no room yet"),
+            Self::Window { opens } => write!(f, "the next window opens on {}", opens.strftime(MOMENT)),
+            Self::Canaries => write!(f, "the canaries go first"),
+            Self::Soak { until } => write!(f, "the canaries soak until {}", until.strftime(MOMENT)),
+            Self::CanaryNotReady { node } => write!(f, "the canary {node} is not Ready, or gone"),
+            Self::Group { labels } => write!(f, "the nodes with {labels} go first"),
             Self::ControlPlane { problem }
             | Self::Plan { problem }
             | Self::Spares { problem }

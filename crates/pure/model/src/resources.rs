@@ -1,5 +1,10 @@
 //! Amounts of CPU, memory and whatever else a node offers.
 
+use std::{
+    iter::Sum,
+    ops::{Add, Sub},
+};
+
 use crate::labels::Shared;
 
 /// By the resource's name, in thousandths of its unit.
@@ -30,6 +35,52 @@ impl Resources {
 impl<'a> FromIterator<(&'a str, &'a str)> for Resources {
     fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(quantities: I) -> Self {
         Self(quantities.into_iter().filter_map(|(name, text)| Some((name.into(), thousandths(text)?))).collect())
+    }
+}
+
+/// The two that usually run out, small enough for every pod to have. It is negative for a lack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    pub millicores: i64,
+    pub mebibytes: i64,
+}
+
+impl Share {
+    /// From quantities. One that does not parse is nothing.
+    pub fn of(cpu: &str, memory: &str) -> Self {
+        let amount = |text, unit: u64| (thousandths(text).unwrap_or(0) / unit).min(u32::MAX.into()) as i64;
+        Self { millicores: amount(cpu, 1), mebibytes: amount(memory, 1000 << 20) }
+    }
+
+    pub fn fits_in(self, room: Self) -> bool {
+        let room = room.at_least_nothing();
+        self.millicores <= room.millicores && self.mebibytes <= room.mebibytes
+    }
+
+    pub fn at_least_nothing(self) -> Self {
+        Self { millicores: self.millicores.max(0), mebibytes: self.mebibytes.max(0) }
+    }
+}
+
+impl Add for Share {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { millicores: self.millicores + other.millicores, mebibytes: self.mebibytes + other.mebibytes }
+    }
+}
+
+impl Sub for Share {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { millicores: self.millicores - other.millicores, mebibytes: self.mebibytes - other.mebibytes }
+    }
+}
+
+impl Sum for Share {
+    fn sum<I: Iterator<Item = Self>>(shares: I) -> Self {
+        shares.fold(Self::default(), Add::add)
     }
 }
 

@@ -4,43 +4,62 @@ use std::collections::BTreeSet;
 
 use refit_model::{
     ledger::{Ledger, Phase, Slot},
+    node::Node,
     progress::Wait,
-    rollout::{Rollout, Target},
+    rollout::{Disruption, Rollout, Target},
 };
 
-use crate::{Action, Memory, Situation, gates, proof::failing_node_pods, situation::journal_entry, slot::first_phase};
+use crate::{
+    Action, Memory, Situation, availability::Availability, gates, pace::Pacer, proof::failing_node_pods, queue::Queue,
+    room::Room, situation::journal_entry, slot::first_phase,
+};
 
 /// A wait names this many of the nodes that use up the budget, which keeps the ledger small.
 const NAMED_NODES: usize = 50;
+
+/// How many nodes may be out of service.
+pub(crate) fn budget_of(rollouts: &[Rollout]) -> usize {
+    let own = |rollout: &Rollout| match (&rollout.jobs, &rollout.terms) {
+        (None, Some(terms)) => terms.budget,
+        // A Plan is there for years, and must not widen the others' budget while it has nothing to do.
+        _ if rollout.closed().is_some() => 1,
+        (Some(jobs), _) if jobs.nodes.values().all(|node| node.is_done) => 1,
+        (Some(jobs), _) => rollout.width().max(jobs.budget),
+        (None, None) => rollout.width(),
+    };
+    rollouts.iter().map(own).max().unwrap_or(1)
+}
 
 /// Hands out slots under the one budget that all rollouts share.
 pub(crate) struct Admission<'a> {
     at: &'a Situation<'a>,
     memory: &'a Memory,
+    availability: &'a Availability<'a>,
+    /// Summed up when it is first needed.
+    room: Option<Room<'a>>,
     out_of_service: BTreeSet<&'a str>,
+    /// Those that hold a slot, and do not move.
+    resting: BTreeSet<String>,
     limit: usize,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(at: &'a Situation<'a>, memory: &'a Memory) -> Self {
+    pub fn new(
+        at: &'a Situation<'a>,
+        memory: &'a Memory,
+        availability: &'a Availability<'a>,
+        resting: BTreeSet<String>,
+    ) -> Self {
         let unavailable = at.snapshot.nodes.values().filter(|node| !node.in_service()).map(|node| node.name.as_str());
         // From the stored ledger: a slot that is freed in this decision is handed out in the next.
         let out_of_service = unavailable.chain(at.ledger.slots.keys().map(String::as_str)).collect();
-        let limit = |rollout: &Rollout| match (&rollout.jobs, &rollout.terms) {
-            (None, Some(terms)) => terms.budget,
-            // A Plan is there for years, and must not widen the others' budget while it has nothing to do.
-            _ if rollout.closed().is_some() => 1,
-            (Some(jobs), _) if jobs.nodes.values().all(|node| node.is_done) => 1,
-            (Some(jobs), _) => rollout.width().max(jobs.budget),
-            (None, None) => rollout.width(),
-        };
-        Self { at, memory, out_of_service, limit: at.rollouts.iter().map(limit).max().unwrap_or(1) }
+        Self { at, memory, availability, resting, room: None, out_of_service, limit: budget_of(at.rollouts) }
     }
 
     /// Claims slots in `ledger` for as many of the `waiting` targets as may start, and says why the next may not.
     pub fn admit(
         &mut self,
-        rollout: &Rollout,
+        rollout: &'a Rollout,
         waiting: &[&'a Target],
         ledger: &mut Ledger,
         actions: &mut Vec<Action>,
@@ -52,18 +71,29 @@ impl<'a> Admission<'a> {
         if let Some(problem) = rollout.closed().cloned() {
             return Some(Wait::Plan { problem });
         }
-        if let Some(wait) = gates::skew(&rollout.proof, self.at.snapshot) {
+        let pacer = Pacer::new(self.at, rollout);
+        let width = pacer.canaries_left().unwrap_or(usize::MAX).min(rollout.width());
+        let full = (width < rollout.width()).then_some(Wait::Canaries);
+        if in_progress >= width {
+            return full;
+        }
+        if let Some(wait) = pacer.hold().or_else(|| gates::skew(&rollout.proof, self.at.snapshot)) {
             return Some(wait);
         }
+        let due =
+            match pacer.whose_turn(&waiting[..waiting.len().min(if rollout.strict_order { 1 } else { usize::MAX })]) {
+                Ok(due) => due,
+                Err(wait) => return Some(wait),
+            };
 
-        let mut first_wait = None;
-        for target in waiting.iter().take(if rollout.strict_order { 1 } else { usize::MAX }) {
-            if let Some(problem) = rollout.jobs.as_ref().and_then(|jobs| jobs.nodes.get(&target.host)?.unready.as_ref())
-            {
-                first_wait.get_or_insert_with(|| Wait::Plan { problem: problem.clone() });
-            } else if ledger.slots.contains_key(&target.host) || !self.has_room_for(target) {
-                first_wait.get_or_insert_with(|| self.budget_wait());
-            } else if let Some(wait) = gates::control_plane(&target.host, self.at.snapshot, ledger) {
+        // The choice is among those that could start. The others only give the reason for a wait.
+        let unready = |target: &Target| rollout.jobs.as_ref()?.nodes.get(&target.host)?.unready.clone();
+        let of_unready = due.iter().find_map(|target| unready(target)).map(|problem| Wait::Plan { problem });
+        let ready = due.into_iter().filter(|target| unready(target).is_none());
+        let (mut queue, mut first_wait) = (Queue::new(self.at, self.availability, ready.collect(), ledger), None);
+        // Choosing takes time, and is of use only while the choice can start beside others.
+        while let Some(target) = if first_wait.is_none() && width > 1 { queue.best() } else { queue.first() } {
+            if let Some(wait) = self.obstacle(target, ledger, first_wait.is_none()) {
                 first_wait.get_or_insert(wait);
             } else if let Some(wait) = self.closed_gate(actions) {
                 return Some(wait);
@@ -73,16 +103,39 @@ impl<'a> Admission<'a> {
             } else {
                 ledger.slots.insert(target.host.clone(), self.slot(rollout, target));
                 self.out_of_service.insert(&target.host);
+                if let Some(node) = self.drained_node(target) {
+                    queue.note_drain(&node.name);
+                    self.room.iter_mut().for_each(|room| room.note_drain(node));
+                }
                 in_progress += 1;
-                if in_progress >= rollout.width() {
-                    return None;
+                if in_progress >= width {
+                    return full;
                 }
             }
         }
-        first_wait
+        first_wait.or(of_unready)
     }
 
-    fn has_room_for(&self, target: &Target) -> bool {
+    /// What keeps this very target waiting. Only one that `is_told` names the nodes that are out.
+    fn obstacle(&mut self, target: &Target, ledger: &Ledger, is_told: bool) -> Option<Wait> {
+        if ledger.slots.contains_key(&target.host) || !self.is_within_budget(target) {
+            let out = self.out_of_service.iter().take(if is_told { NAMED_NODES } else { 0 });
+            return Some(Wait::Budget { out: out.map(ToString::to_string).collect(), limit: self.limit });
+        }
+        gates::control_plane(&target.host, self.at.snapshot, ledger).or_else(|| {
+            // With no other node in progress, waiting would make no room.
+            let node =
+                self.drained_node(target).filter(|_| ledger.slots.keys().any(|host| !self.resting.contains(host)))?;
+            let room = self.room.get_or_insert_with(|| Room::new(self.at.snapshot, ledger));
+            (!room.can_spare(node)).then_some(Wait::Room)
+        })
+    }
+
+    fn drained_node(&self, target: &Target) -> Option<&'a Node> {
+        self.at.snapshot.nodes.get(&target.host).filter(|_| target.disruption == Disruption::Drain).map(AsRef::as_ref)
+    }
+
+    fn is_within_budget(&self, target: &Target) -> bool {
         let host = &target.host;
         if !self.out_of_service.contains(host.as_str()) {
             return self.out_of_service.len() < self.limit;
@@ -95,14 +148,11 @@ impl<'a> Admission<'a> {
         self.at.snapshot.nodes.get(host).is_some_and(|node| node.claim.is_none() && !node.in_service())
     }
 
-    fn budget_wait(&self) -> Wait {
-        let out = self.out_of_service.iter().take(NAMED_NODES).map(ToString::to_string).collect();
-        Wait::Budget { out, limit: self.limit }
-    }
-
     /// Gates may list many objects, so they are read only while a node could otherwise start.
     fn closed_gate(&self, actions: &mut Vec<Action>) -> Option<Wait> {
-        self.at.policy.gates.first()?;
+        if self.at.policy.gates.is_empty() && !self.at.hooked.gate {
+            return None;
+        }
         if !actions.contains(&Action::CheckGates) {
             actions.push(Action::CheckGates);
         }
@@ -114,7 +164,9 @@ impl<'a> Admission<'a> {
 
     fn slot(&self, rollout: &Rollout, target: &Target) -> Slot {
         let prepares = self.at.hooked.before || rollout.jobs.as_ref().is_some_and(|jobs| jobs.prepares);
+        let node = self.at.snapshot.nodes.get(&target.host).filter(|_| rollout.jobs.is_some());
         Slot {
+            boot: node.map(|node| node.boot_id.clone()).unwrap_or_default(),
             attempt: journal_entry(self.at.snapshot, target).map_or(1, |entry| entry.attempt.saturating_add(1)),
             already_failing: failing_node_pods(&target.host, self.at.snapshot).map(|(key, _)| key).collect(),
             ..Slot::new(&rollout.name, if prepares { Phase::Preparing } else { first_phase(target) }, self.at.now)

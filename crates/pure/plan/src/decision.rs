@@ -48,6 +48,11 @@ pub enum Action {
         node: Node,
         claim: String,
     },
+    /// Asks new pods to keep off the node, or no longer.
+    Shun {
+        node: Node,
+        shunned: bool,
+    },
     Evict {
         pod: Pod,
     },

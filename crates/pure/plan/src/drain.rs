@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
-use refit_drain::{Verdict, budgets_of, holding_budget, verdict};
+use refit_drain::{Budgets, Verdict, verdict};
 use refit_model::{
     jobs::{DrainOptions, Removal},
     ledger::{Evicted, Slot},
@@ -57,9 +57,9 @@ pub(crate) fn next(&Holder { node, slot, work, at, availability, .. }: &Holder<'
             }
         }
     }
-    let removal = options.removal;
+    let (removal, budgets) = (options.removal, availability.budgets());
     if let Some(reason) =
-        leaving.iter().filter(|_| !removal.bypasses_budgets).find_map(|pod| overlapping_budgets(pod, at))
+        leaving.iter().filter(|_| !removal.bypasses_budgets).find_map(|pod| overlapping_budgets(pod, budgets))
     {
         return Drain::Impossible(reason);
     }
@@ -73,16 +73,16 @@ pub(crate) fn next(&Holder { node, slot, work, at, availability, .. }: &Holder<'
     }
 
     let unevicted = || leaving.iter().copied().filter(|pod| !pod.terminating);
-    let evictions = unevicted().filter(|pod| is_due(pod, at, memory)).cloned();
+    let evictions = unevicted().filter(|pod| is_due(pod, budgets, at, memory)).cloned();
     let evictions = evictions
         .map(|pod| if removal == Removal::default() { Action::Evict { pod } } else { Action::Remove { pod, removal } });
-    let wait = unevicted().filter(|_| !removal.bypasses_budgets).find_map(|pod| obstacle(pod, at, memory));
+    let wait = unevicted().filter(|_| !removal.bypasses_budgets).find_map(|pod| obstacle(pod, budgets, memory));
     let wait = wait.unwrap_or_else(|| Wait::PodsLeaving { pod: first.name.clone(), others: leaving.len() - 1 });
     Drain::Going(wait, evictions.collect())
 }
 
-fn overlapping_budgets(pod: &Pod, at: &Situation<'_>) -> Option<String> {
-    let budgets: Vec<String> = budgets_of(pod, at.snapshot).map(|(name, _)| name.to_string()).collect();
+fn overlapping_budgets<'a>(pod: &'a Pod, budgets: &Budgets<'a>) -> Option<String> {
+    let budgets: Vec<String> = budgets.of(pod).map(|(name, _)| name.to_string()).collect();
     (budgets.len() > 1).then(|| {
         format!("pod {} is under more than one budget ({}), so it can never be evicted", pod.name, some_of(&budgets))
     })
@@ -108,14 +108,14 @@ fn with_record_of(leaving: &[&Pod], slot: &Slot, at: &Situation<'_>, availabilit
     Some(slot)
 }
 
-fn is_due(pod: &Pod, at: &Situation<'_>, memory: &Memory) -> bool {
+fn is_due<'a>(pod: &'a Pod, budgets: &Budgets<'a>, at: &Situation<'_>, memory: &Memory) -> bool {
     let Some((refused, _)) = memory.refused_evictions.get(&pod.uid) else { return true };
-    let budget_opened = budgets_of(pod, at.snapshot).next().is_some() && holding_budget(pod, at.snapshot).is_none();
-    budget_opened || at.now.duration_since(*refused) >= RETRY_EVERY
+    let budget_opened = budgets.of(pod).next().is_some() && budgets.holding(pod).is_none();
+    budget_opened || at.now.duration_since(*refused).abs() >= RETRY_EVERY
 }
 
-fn obstacle(pod: &Pod, at: &Situation<'_>, memory: &Memory) -> Option<Wait> {
-    match holding_budget(pod, at.snapshot) {
+fn obstacle<'a>(pod: &'a Pod, budgets: &Budgets<'a>, memory: &Memory) -> Option<Wait> {
+    match budgets.holding(pod) {
         Some((name, budget)) => Some(Wait::DisruptionBudget {
             pod: pod.name.clone(),
             budget: name.clone(),

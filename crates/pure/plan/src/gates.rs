@@ -65,8 +65,9 @@ pub(crate) fn rest_of_control_plane(host: &str, snapshot: &Snapshot, ledger: &Le
 pub(crate) fn backup(rollout: &Rollout, at: &Situation<'_>, memory: &Memory) -> Option<Action> {
     let label = rollout.backup.as_ref()?;
     let of_label = at.ledger.backups.iter().filter(|backup| backup.info.label == *label);
-    let latest = of_label.filter_map(|backup| memory.backups.get(&backup.name)).max();
-    let is_recent = latest.is_some_and(|taken| at.now.duration_since(*taken) <= at.policy.backup_max_age);
+    // Not the latest alone, which may be by a clock that was ahead.
+    let mut times = of_label.filter_map(|backup| memory.backups.get(&backup.name));
+    let is_recent = times.any(|taken| at.now.duration_since(*taken).abs() <= at.policy.backup_max_age);
     (!is_recent).then(|| Action::Backup { label: label.clone(), rollout: rollout.name.clone() })
 }
 

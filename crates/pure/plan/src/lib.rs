@@ -10,11 +10,15 @@ mod availability;
 mod decision;
 mod drain;
 mod gates;
+mod pace;
 mod proof;
+mod queue;
+mod room;
 mod scheduler;
 mod situation;
 mod slot;
 mod source;
+mod steering;
 pub mod surge;
 
 pub use decision::{Action, Decision, HookCall, JobOrder, Standing};

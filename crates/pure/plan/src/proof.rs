@@ -92,17 +92,15 @@ pub(crate) fn failing_node_pods<'a>(node: &str, snapshot: &'a Snapshot) -> impl 
     })
 }
 
-/// The first evicted workload that is not as available as it was. One that was scaled down meanwhile owes less.
+/// Unless it is as available as it was. One that was scaled down meanwhile owes less.
 pub(crate) fn unavailable_workload(
-    evicted: &[Evicted],
+    Evicted { workload, available_before }: &Evicted,
     snapshot: &Snapshot,
     availability: &Availability<'_>,
 ) -> Option<Wait> {
-    evicted.iter().find_map(|Evicted { workload, available_before }| {
-        let wanted = snapshot.workloads.get(workload)?.desired.min(*available_before);
-        let available = availability.of(workload);
-        (available < wanted).then(|| Wait::Workload { workload: workload.clone(), available, wanted })
-    })
+    let wanted = snapshot.workloads.get(workload)?.desired.min(*available_before);
+    let available = availability.of(workload);
+    (available < wanted).then(|| Wait::Workload { workload: workload.clone(), available, wanted })
 }
 
 #[cfg(test)]

@@ -5,17 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use refit_model::{
     control::Control,
     jobs::PLANS,
-    ledger::{Failure, FailureKind, Ledger},
+    ledger::{Failure, FailureKind, Ledger, Phase},
     progress::{NodeProgress, Progress, RolloutProgress, Wait},
     rollout::{Rollout, Target},
 };
 
 use crate::{
     Action, Decision, Memory, Situation, Standing,
-    admission::Admission,
+    admission::{Admission, budget_of},
     availability::Availability,
     is_done,
+    pace::Pacer,
     slot::{Holder, Move},
+    steering::Steering,
 };
 
 /// Of the nodes that are out of service without a slot, this many are read afresh for each decision.
@@ -28,9 +30,13 @@ pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
     let mut draft = Draft { at, ledger: at.ledger.clone(), actions: Vec::new(), progress: Progress::default() };
     draft.move_slots(memory);
     draft.return_strays();
-    let backlogs = backlogs(at, &draft.ledger);
+    let mut backlogs = backlogs(at, &draft.ledger);
     let staging = draft.stage(&backlogs, memory);
-    draft.admit(&backlogs, staging, memory);
+    if staging == 0 {
+        draft.leave_out(&mut backlogs);
+    }
+    let steering = draft.admit(&backlogs, staging, memory);
+    draft.actions.extend(steering.actions(at, &draft.ledger, memory));
     memory.gates = None;
     let standing = draft.standing(&backlogs, memory);
 
@@ -93,6 +99,19 @@ fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
     backlogs
 }
 
+/// The slots that have yet to cordon, and no longer may: others have gone out since their claim, or they were out
+/// themselves then, and so cost nothing.
+fn beyond_the_budget<'a>(at: &Situation<'a>) -> BTreeSet<&'a String> {
+    let in_service =
+        || at.ledger.slots.iter().filter(|(host, _)| at.snapshot.nodes.get(*host).is_some_and(|it| it.in_service()));
+    let at_work = in_service().filter(|(_, slot)| matches!(slot.phase, Phase::Applying | Phase::Proving)).count();
+    // A stale view must not send a node back.
+    let fresh = BTreeSet::from_iter(at.focus).into_iter().filter_map(|host| at.snapshot.nodes.get(host));
+    let out = fresh.filter(|node| !node.in_service()).count() + at_work;
+    let next = in_service().filter(|(_, slot)| slot.phase == Phase::Draining).map(|(host, _)| host);
+    next.skip(budget_of(at.rollouts).saturating_sub(out)).collect()
+}
+
 fn holds_slot(ledger: &Ledger, host: &str, rollout: &Rollout) -> bool {
     ledger.slots.get(host).is_some_and(|slot| slot.rollout == rollout.name)
 }
@@ -113,7 +132,8 @@ struct Draft<'a> {
 impl<'a> Draft<'a> {
     fn move_slots(&mut self, memory: &mut Memory) {
         let at = self.at;
-        let availability = &Availability::new(at.snapshot);
+        let (availability, is_braked) = (&Availability::new(at.snapshot), at.brake().is_some());
+        let one_too_many = beyond_the_budget(at);
         for (host, slot) in &at.ledger.slots {
             let next = match at.snapshot.nodes.get(host) {
                 // Only what was read afresh may move a slot.
@@ -124,7 +144,7 @@ impl<'a> Draft<'a> {
                 Some(node) => {
                     let rollout = at.rollouts.iter().find(|rollout| rollout.name == slot.rollout);
                     let work = rollout.and_then(|rollout| Some((rollout, rollout.target(host)?)));
-                    let stopping = is_halted(&slot.rollout, at.ledger) || at.brake().is_some();
+                    let stopping = is_halted(&slot.rollout, at.ledger) || is_braked || one_too_many.contains(host);
                     Some(Holder { node, slot, work, stopping, at, availability }.next(memory))
                 }
             };
@@ -140,10 +160,17 @@ impl<'a> Draft<'a> {
                     self.ledger.slots.insert(host.clone(), slot);
                     self.ledger.failures.push(failure);
                 }
-                Some(Move::Free) => self.ledger.slots.retain(|holder, _| holder != host),
+                Some(Move::Free) => {
+                    self.ledger.slots.remove(host);
+                    let rollout =
+                        at.rollouts.iter().find(|it| it.name == slot.rollout && slot.phase == Phase::Returning);
+                    rollout.iter().for_each(|rollout| Pacer::new(at, rollout).count(host, slot, &mut self.ledger));
+                }
             }
             self.report(host, waiting);
         }
+        memory.seen_back.retain(|host, _| self.ledger.slots.contains_key(host));
+        self.ledger.tallies.retain(|name, _| at.rollouts.iter().any(|rollout| rollout.name == *name));
     }
 
     fn report(&mut self, host: &str, waiting: Option<Wait>) {
@@ -179,8 +206,24 @@ impl<'a> Draft<'a> {
         hosts
     }
 
-    fn admit(&mut self, backlogs: &[Backlog<'a>], staging: usize, memory: &Memory) {
-        let mut admission = Admission::new(self.at, memory);
+    /// Skips the workers that were not asked for. They are staged first, since kube-proxy moves on every node.
+    fn leave_out(&mut self, backlogs: &mut [Backlog<'a>]) {
+        for backlog in backlogs.iter_mut().filter(|backlog| !backlog.halted) {
+            let pacer = Pacer::new(self.at, backlog.rollout);
+            for target in backlog.waiting.extract_if(.., |target| pacer.leaves_out(&target.host)) {
+                self.ledger.skipped.insert(target.host.clone());
+                backlog.skipped += 1;
+            }
+        }
+    }
+
+    fn admit(&mut self, backlogs: &[Backlog<'a>], staging: usize, memory: &Memory) -> Steering<'a> {
+        // They wait for a person, and will free nothing by themselves.
+        let resting =
+            self.progress.nodes.iter().filter(|it| matches!(it.waiting, Some(Wait::Halted | Wait::Repair { .. })));
+        let resting = BTreeSet::from_iter(resting.map(|it| it.node.clone()));
+        let (availability, mut steering) = (Availability::new(self.at.snapshot), Steering::new(resting.clone()));
+        let mut admission = Admission::new(self.at, memory, &availability, resting);
         let brake = self.at.brake();
         for Backlog { rollout, undone, waiting, halted, behind, .. } in backlogs {
             let wait = match behind {
@@ -192,15 +235,19 @@ impl<'a> Draft<'a> {
                 Some(earlier) => Some(Wait::After { rollout: (*earlier).to_owned() }),
                 None if brake.is_some() => brake.clone(),
                 None if staging > 0 => Some(Wait::Staging { hosts: staging }),
-                None if memory.spares.is_some() => memory.spares.clone(),
+                None if memory.spares.is_some() => Pacer::new(self.at, rollout).hold().or(memory.spares.clone()),
                 None => admission.admit(rollout, waiting, &mut self.ledger, &mut self.actions),
             };
+            steering.add(self.at, rollout, waiting, wait.as_ref(), &self.ledger);
+            let in_progress = self.at.ledger.slots.values().filter(|slot| slot.rollout == rollout.name).count();
+            let tally = self.ledger.tallies.get(&rollout.name);
             let (done, left_out) = rollout.terms.as_ref().map_or((0, 0), |terms| (terms.done, terms.left_out));
             let total = rollout.targets.len() + done + left_out;
             self.progress.rollouts.push(RolloutProgress {
                 name: rollout.name.clone(),
                 done: total - undone - left_out,
                 total,
+                seconds_left: tally.and_then(|tally| tally.seconds_for(waiting.len(), in_progress, rollout.width())),
                 waiting: wait,
             });
         }
@@ -209,12 +256,15 @@ impl<'a> Draft<'a> {
         for host in admitted {
             self.report(&host, None);
         }
+        steering
     }
 
     fn standing(&mut self, backlogs: &[Backlog<'a>], memory: &mut Memory) -> Standing {
         let (at, ledger) = (self.at, &mut self.ledger);
-        let preparing =
-            self.actions.iter().any(|action| matches!(action, Action::Stage { .. } | Action::Backup { .. }));
+        let preparing = self
+            .actions
+            .iter()
+            .any(|action| matches!(action, Action::Stage { .. } | Action::Backup { .. } | Action::Shun { .. }));
         let moving = ledger.slots != at.ledger.slots || ledger.slots.keys().any(|host| !ledger.is_parked(host));
         if preparing || moving {
             memory.idle_since = None;
@@ -229,8 +279,9 @@ impl<'a> Draft<'a> {
         if at.ledger.control == Control::Abort {
             return Standing::Aborted;
         }
-        // A person's pause has no deadline.
-        if at.brake().is_some() && open().next().is_some() {
+        // A person's pause has no deadline, and a wait for the clock needs none.
+        let is_timed = waits().any(|(_, wait)| matches!(wait, Wait::Window { .. } | Wait::Soak { .. }));
+        if is_timed || at.brake().is_some() && open().next().is_some() {
             memory.idle_since = None;
             return Standing::Working;
         }

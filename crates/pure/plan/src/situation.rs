@@ -9,6 +9,7 @@ use refit_model::{
     journal::{Entry, StepState},
     labels::Shared,
     ledger::{Ledger, Slot},
+    pod::Controller,
     policy::Policy,
     progress::Wait,
     rollout::{Rollout, Target},
@@ -33,6 +34,8 @@ pub struct Situation<'a> {
 pub struct Hooked {
     pub before: bool,
     pub after: bool,
+    /// A gate beside those of the policy.
+    pub gate: bool,
 }
 
 impl Situation<'_> {
@@ -56,6 +59,8 @@ pub struct Memory {
     pub backups: BTreeMap<String, Timestamp>,
     /// Why the last cordon, uncordon or order for a host failed, or the last write to a set of machines.
     pub errors: BTreeMap<String, String>,
+    /// How many changes of each node's taint have failed in a row.
+    pub failed_taints: BTreeMap<String, u32>,
     /// When and why each pod's eviction was last refused, by UID.
     pub refused_evictions: BTreeMap<Shared, (Timestamp, String)>,
     /// How the hook ended that was last run for each host, and for which state of its slot.
@@ -64,6 +69,8 @@ pub struct Memory {
     pub gates: Option<Result<(), String>>,
     /// What the spare machines lack as of this decision. No node starts meanwhile.
     pub spares: Option<Wait>,
+    /// The evicted workloads that each slot has seen available again since its drain.
+    pub(crate) seen_back: BTreeMap<String, BTreeSet<Controller>>,
     pub(crate) giving_back_since: Option<Timestamp>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,
@@ -78,6 +85,7 @@ impl Memory {
     pub fn restart_proofs(&mut self) {
         self.healthy_since.clear();
         self.heartbeats.clear();
+        self.seen_back.clear();
         self.gates = None;
     }
 
@@ -102,7 +110,10 @@ impl Memory {
     }
 
     pub(crate) fn is_overdue(&self, since: Timestamp, deadline: SignedDuration, now: Timestamp) -> bool {
-        now.duration_since(since.max(self.watching_since)) > deadline
+        // One that lies far ahead is by a clock that is wrong.
+        let since =
+            if since.duration_since(now) > deadline { self.watching_since } else { since.max(self.watching_since) };
+        now.duration_since(since) > deadline
     }
 }
 

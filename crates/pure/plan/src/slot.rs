@@ -7,8 +7,9 @@ use refit_model::{
     control::Control,
     jobs::Jobs,
     journal::StepState,
-    ledger::{Failure, FailureKind, Phase, Slot},
+    ledger::{Evicted, Failure, FailureKind, Phase, Slot},
     node::Node,
+    pod::Controller,
     progress::Wait,
     rollout::{Disruption, Rollout, Target},
     step::{Op, Order},
@@ -56,6 +57,7 @@ pub(crate) struct Holder<'a> {
 
 impl Holder<'_> {
     pub fn next(&self, memory: &mut Memory) -> Move {
+        self.note_workloads(memory);
         if let (Some((rollout, target)), Some(jobs)) = (self.work, self.jobs())
             && let Some(own) = jobs.nodes.get(&target.host)
         {
@@ -83,6 +85,29 @@ impl Holder<'_> {
             }
             (Phase::Returning | Phase::PuttingBack, _) => self.returning(memory),
         }
+    }
+
+    fn note_workloads(&self, memory: &mut Memory) {
+        if matches!(self.slot.phase, Phase::Preparing | Phase::Draining) {
+            memory.seen_back.remove(&self.node.name);
+        } else if self.slot.phase != Phase::PuttingBack && !self.slot.evicted.is_empty() {
+            let back = self.slot.evicted.iter().filter(|it| self.shortfall(it).is_none()).map(|it| it.workload.clone());
+            memory.seen_back.entry(self.node.name.clone()).or_default().extend(back);
+        }
+    }
+
+    fn shortfall(&self, evicted: &Evicted) -> Option<Wait> {
+        proof::unavailable_workload(evicted, self.at.snapshot, self.availability)
+    }
+
+    /// One that has been back, and is short again by a later drain, is that slot's to wait for. In a large cluster
+    /// there might be no moment at which all are whole.
+    fn is_anothers(&self, workload: &Controller, memory: &Memory) -> bool {
+        let has_been_back = |host: &String| memory.seen_back.get(host).is_some_and(|back| back.contains(workload));
+        let owes = |(host, slot): (&String, &Slot)| {
+            slot.evicted.iter().any(|it| it.workload == *workload) && !has_been_back(host)
+        };
+        has_been_back(&self.node.name) && self.at.ledger.slots.iter().any(owes)
     }
 
     fn jobs(&self) -> Option<&Jobs> {
@@ -202,7 +227,8 @@ impl Holder<'_> {
             let uncordon = Action::Uncordon { node: self.node.clone() };
             return self.wait(wait, vec![uncordon], FailureKind::StillCordoned, memory);
         }
-        let short = proof::unavailable_workload(&self.slot.evicted, self.at.snapshot, self.availability);
+        let mut evicted = self.slot.evicted.iter();
+        let short = evicted.find_map(|it| self.shortfall(it).filter(|_| !self.is_anothers(&it.workload, memory)));
         // A sick replica may be the very reason that the node would not drain, and the others must still go on.
         let gives_way = self.slot.phase == Phase::PuttingBack
             && memory.is_overdue(self.slot.since, self.at.policy.deadlines.workloads, self.at.now);

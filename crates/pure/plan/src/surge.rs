@@ -63,7 +63,12 @@ pub fn amend(at: &Situation<'_>, is_over: bool, decision: &mut Decision, memory:
     }
     let waiting = Some(if has_failed { Wait::Halted } else { pause.unwrap_or(Wait::Spares { problem }) });
     let (name, total) = (SPARE_MACHINES.to_owned(), left.len());
-    decision.ledger.progress.rollouts.push(RolloutProgress { name: name.clone(), done: 0, total, waiting });
+    decision.ledger.progress.rollouts.push(RolloutProgress {
+        name: name.clone(),
+        total,
+        waiting,
+        ..Default::default()
+    });
     let failure = failure.map(|message| Failure { kind: FailureKind::SparesLeft, rollout: name, host: None, message });
     decision.ledger.failures.extend(failure);
     decision.standing = if has_failed && (!uncordons || is_overdue) { Standing::Halted } else { Standing::Working };

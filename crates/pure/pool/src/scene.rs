@@ -9,6 +9,7 @@ use refit_model::{
     ledger::{Failure, FailureKind, Ledger},
     machine::{Audit, Configuration, Item},
     node::Node,
+    pace::ZONE_LABEL,
 };
 
 use crate::{Board, Entry, names};
@@ -16,7 +17,6 @@ use crate::{Board, Entry, names};
 /// Between two repairs of one node, and where the second would drain it.
 const REST_AFTER_REPAIR: SignedDuration = SignedDuration::from_mins(10);
 const REST_AFTER_DRAIN: SignedDuration = SignedDuration::from_hours(24);
-const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const UNHEALTHY_TAINTS: [&str; 2] = ["node.kubernetes.io/disk-pressure", "node.kubernetes.io/network-unavailable"];
 
 #[derive(Clone, Copy)]

@@ -1,10 +1,9 @@
 //! `spec.window`.
 
 use jiff::{Timestamp, civil::Time, tz::TimeZone};
+use refit_model::window::{day, day_of, time, zone};
 
 use crate::plan::WindowSpec;
-
-const DAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Window {
@@ -17,13 +16,8 @@ pub(crate) struct Window {
 
 impl Window {
     pub fn of(spec: &WindowSpec) -> Result<Self, String> {
-        let days = spec.days.iter().map(|text| day(text).ok_or_else(|| format!("{text:?} is no day of the week")));
-        let at = |text: &str| time(text).ok_or_else(|| format!("{text:?} is no time, such as 19:00 or 7pm"));
-        let zone = match spec.time_zone.as_str() {
-            "" => TimeZone::UTC,
-            name => TimeZone::get(name).map_err(|_| format!("{name:?} is no time zone, such as Europe/Paris"))?,
-        };
-        Ok(Self { days: days.collect::<Result<_, _>>()?, start: at(&spec.start_time)?, end: at(&spec.end_time)?, zone })
+        let days = spec.days.iter().map(|text| day(text)).collect::<Result<_, _>>()?;
+        Ok(Self { days, start: time(&spec.start_time)?, end: time(&spec.end_time)?, zone: zone(&spec.time_zone)? })
     }
 
     /// One that wraps midnight is open at both ends of each of its days, and not on the morning after.
@@ -33,28 +27,8 @@ impl Window {
         let (has_begun, has_not_ended) =
             (second(local.time()) >= second(self.start), second(local.time()) <= second(self.end));
         let is_within = if self.start <= self.end { has_begun && has_not_ended } else { has_begun || has_not_ended };
-        is_within && self.days.contains(&usize::from(local.weekday().to_sunday_zero_offset().unsigned_abs()))
+        is_within && self.days.contains(&day_of(local.date()))
     }
-}
-
-fn day(text: &str) -> Option<usize> {
-    let text = text.trim().to_ascii_lowercase();
-    let is_called = |name: &&str| **name == text || matches!(text.len(), 2 | 3) && name.starts_with(&text);
-    text.parse().ok().filter(|number| *number < DAYS.len()).or_else(|| DAYS.iter().position(is_called))
-}
-
-fn time(text: &str) -> Option<Time> {
-    let text = text.trim().to_ascii_lowercase();
-    let half = [("am", 0), ("pm", 12)].into_iter().find_map(|(mark, hours)| Some((text.strip_suffix(mark)?, hours)));
-    let numbers = half.map_or(&*text, |(rest, _)| rest).split(':').map(|part| part.parse::<i8>().ok());
-    let (hour, minute, second) = match numbers.collect::<Option<Vec<_>>>()?[..] {
-        [hour] => (hour, 0, 0),
-        [hour, minute] => (hour, minute, 0),
-        [hour, minute, second] => (hour, minute, second),
-        _ => return None,
-    };
-    let hour = half.map_or(Some(hour), |(_, hours)| (0..=12).contains(&hour).then_some(hour % 12 + hours))?;
-    Time::new(hour, minute, second, 0).ok()
 }
 
 #[cfg(test)]
@@ -76,7 +50,7 @@ mod tests {
 
     #[test]
     fn every_spelling_is_read_and_a_wrong_one_is_named() {
-        assert_eq!(["0", "su", "Tue", "saturday"].map(day), [0, 0, 2, 6].map(Some));
+        assert_eq!(["0", "su", "Tue", "saturday"].map(day), [0, 0, 2, 6].map(Ok));
         let times = ["19:00", "19", "07:00pm", "7pm", "12am", "19:00:30"].map(|text| time(text).unwrap().to_string());
         assert_eq!(times, ["19:00:00", "19:00:00", "19:00:00", "19:00:00", "00:00:00", "19:00:30"]);
         for (days, start, zone, cause) in

@@ -6,7 +6,7 @@ use kube::{
 };
 use refit_engine::world::{Refusal, Write};
 use refit_model::{
-    node::{CLAIM_ANNOTATION, Node},
+    node::{CLAIM_ANNOTATION, Node, WAITING_TAINT},
     pod::Pod,
 };
 use serde::de::IgnoredAny;
@@ -32,6 +32,19 @@ async fn set_claim(api: &Api, node: &Node, claim: Option<&str>, verb: &str) -> W
         Ok(_) => Write::Done(()),
         Err(failure) => failure.of_write(&format!("{verb} node {}", node.name)),
     }
+}
+
+/// Taints can only be replaced as a whole list.
+pub async fn shun(api: &Api, node: &Node, shunned: bool) -> Write {
+    let doing = format!("changing the taints of node {}", node.name);
+    let mut taints = match api.get::<Value>("/api/v1/nodes", &node.name).await {
+        Ok(current) => current.and_then(|it| it["spec"]["taints"].as_array().cloned()).unwrap_or_default(),
+        Err(failure) => return unsent(failure.of_read(&doing)),
+    };
+    taints.retain(|taint| taint["key"] != WAITING_TAINT);
+    taints.extend(shunned.then(|| json!({"key": WAITING_TAINT, "effect": "PreferNoSchedule"})));
+    let patched = api.patch("/api/v1/nodes", &node.name, &node.revision, json!({"spec": {"taints": taints}})).await;
+    patched.map_or_else(|failure| failure.of_write(&doing), |_| Write::Done(()))
 }
 
 pub async fn evict(api: &Api, pods: &str, pod: &Pod, options: &Value) -> Write {

@@ -161,6 +161,10 @@ impl Cluster for Kube {
         disrupt::uncordon(&self.api, node).await
     }
 
+    async fn shun(&self, node: &Node, shunned: bool) -> Write {
+        disrupt::shun(&self.api, node, shunned).await
+    }
+
     async fn evict(&self, pod: &Pod) -> Write {
         self.remove(pod, Removal::default()).await
     }

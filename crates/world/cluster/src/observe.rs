@@ -21,7 +21,7 @@ use self::{interner::Interner, kind::Kind, list::list, mirror::Mirrors, node::No
 use crate::{api::Api, stored::CONFIG_MAPS};
 
 /// Each takes two connections.
-const FOCUS_NODES_AT_ONCE: usize = 16;
+const FOCUS_NODES_AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub struct Observer {

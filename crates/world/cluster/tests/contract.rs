@@ -65,6 +65,7 @@ contract! {
     the_cluster_version_changes_only_at_its_revision,
     cordon_and_claim_come_and_go_together,
     a_stale_node_is_neither_cordoned_nor_uncordoned,
+    a_node_is_shunned_at_its_revision_and_keeps_its_other_taints,
     a_node_in_focus_shows_its_pods_at_once,
     an_eviction_spends_the_budget_and_the_next_must_wait,
     a_terminating_pod_needs_no_budget,
@@ -101,6 +102,19 @@ async fn compare_and_swap<T: Debug + PartialEq + Clone>(store: &impl Stored<T>, 
     let replaced = revision_of(store.save(&second, Some(&created)).await)?;
     assert_eq!(store.save(&first, Some(&created)).await, conflict());
     assert_eq!(store.load().await?, Some(Versioned { value: second, revision: replaced }));
+    Ok(())
+}
+
+async fn a_node_is_shunned_at_its_revision_and_keeps_its_other_taints(fixture: &impl Fixture) -> Result<()> {
+    let (cluster, name) = (fixture.cluster(), fixture.node().to_owned());
+    let read = async || cluster.observe(std::slice::from_ref(&name)).await?.nodes.remove(&name).context("no node");
+    for shunned in [true, false] {
+        let before = read().await?;
+        assert_eq!(cluster.shun(&before, shunned).await, DONE);
+        assert_eq!(cluster.shun(&before, !shunned).await, conflict());
+        let after = read().await?;
+        assert_eq!((after.is_shunned, &after.taints), (shunned, &before.taints));
+    }
     Ok(())
 }
 

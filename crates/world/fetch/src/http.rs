@@ -1,10 +1,10 @@
-//! GET requests that end: on success, after a stall, or after a few attempts.
+//! Requests that end: on success, after a stall, or after a few attempts.
 
 use std::{error::Error, path::Path, time::Duration};
 
 use reqwest::{
     Client, Response, StatusCode,
-    header::{AUTHORIZATION, HeaderName, LOCATION},
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, LOCATION},
     redirect,
 };
 use tokio::{fs::File, io::AsyncWriteExt};
@@ -91,6 +91,23 @@ impl Http {
         })
     }
 
+    /// The error has nothing of the address.
+    pub async fn post_json(&self, address: &Address, body: &serde_json::Value) -> Result<(), String> {
+        let post = async || {
+            let request = self.client(address).post(address.0.clone()).header(CONTENT_TYPE, "application/json");
+            match request.body(body.to_string()).send().await?.status() {
+                status if status.is_server_error() => Err(Failure::Passing(format!("it answers {status}"))),
+                status => Ok(status),
+            }
+        };
+        match retry(address, post).await {
+            Ok(status) if status.is_success() => Ok(()),
+            Ok(status) => Err(format!("it answers {status}")),
+            Err(FetchError::Unreachable { cause, .. }) => Err(cause),
+            Err(_) => Err("it cannot be asked".to_owned()),
+        }
+    }
+
     pub async fn exists(&self, address: &Address) -> Result<bool, FetchError> {
         Ok(self.get(address, async |_| Ok(())).await?.is_some())
     }
@@ -149,12 +166,15 @@ impl Http {
     }
 
     async fn send(&self, address: &Address, headers: &[Header]) -> reqwest::Result<Response> {
-        let client = if address.is_loopback() { &self.direct } else { &self.proxied };
         headers
             .iter()
-            .fold(client.get(address.0.clone()), |request, (name, value)| request.header(name, value))
+            .fold(self.client(address).get(address.0.clone()), |request, (name, value)| request.header(name, value))
             .send()
             .await
+    }
+
+    fn client(&self, address: &Address) -> &Client {
+        if address.is_loopback() { &self.direct } else { &self.proxied }
     }
 }
 

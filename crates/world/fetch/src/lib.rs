@@ -52,6 +52,7 @@ mod server;
 mod signature;
 mod source;
 pub mod updates;
+mod webhook;
 
 pub use archive::images_in;
 pub use channel::latest_of_plan;
@@ -63,3 +64,4 @@ pub use prometheus::{Prometheus, PrometheusError, Sample};
 pub use registry::has_image;
 pub use signature::{Trust, unconvinced_keyrings};
 pub use source::{InvalidSource, Source, Wanted};
+pub use webhook::Webhook;

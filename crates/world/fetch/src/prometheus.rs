@@ -90,10 +90,10 @@ impl fmt::Debug for Prometheus {
 async fn read_token(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = async { File::open(path).await?.take(MAX_TOKEN_BYTES).read_to_end(&mut bytes).await };
-    read.await.map_err(|error| format!("cannot read the token in {}: {error}", path.display()))?;
+    read.await.map_err(|error| format!("cannot read the file of --prometheus-token: {error}"))?;
     let token = refit_model::text::decode(&bytes).trim().to_owned();
     if token.is_empty() || !token.chars().all(|c| c.is_ascii_graphic()) {
-        return Err(format!("{} should hold a bearer token, and nothing else", path.display()));
+        return Err("the file of --prometheus-token should hold a bearer token, and nothing else".to_owned());
     }
     Ok(token)
 }

@@ -36,6 +36,8 @@ struct Walk<'a, D, S> {
     placed_bytes: BTreeMap<&'a Path, u64>,
     kept_bytes: u64,
     tried_folders: BTreeSet<PathBuf>,
+    /// The programs that an undo has brought back so far.
+    put_back: BTreeSet<String>,
     found: Vec<Error>,
 }
 
@@ -60,6 +62,7 @@ impl<D: Disk, S: System> Host<D, S> {
             placed_bytes: BTreeMap::new(),
             kept_bytes: unsent_bytes,
             tried_folders: BTreeSet::new(),
+            put_back: BTreeSet::new(),
             found: Vec::new(),
         };
         walk.attempt(|walk| walk.writable(home));
@@ -141,7 +144,7 @@ impl<'a, D: Disk, S: System> Walk<'a, D, S> {
             }
             Op::Undo { step, .. } => {
                 let Some(entry) = host.to_undo(step)? else { return Ok(()) };
-                host.require_unchanged(&entry)?;
+                host.require_unchanged(&entry, &mut self.put_back)?;
                 for op in &entry.step.ops {
                     match op {
                         Op::ReplaceFile { path, .. } | Op::EditFile { path, .. } => self.written(Path::new(path))?,

@@ -1,6 +1,6 @@
 //! Reverting a step that has ended, on a person's word.
 
-use std::{path::Path, task::Poll};
+use std::{collections::BTreeSet, path::Path, task::Poll};
 
 use refit_model::{
     journal::{Entry, StepState},
@@ -47,9 +47,13 @@ impl<D: Disk, S: System> Host<D, S> {
     }
 
     /// A program that someone has replaced since belongs to a later upgrade, whose data the old one may not read.
-    pub(crate) fn require_unchanged(&self, entry: &Entry) -> Result<(), Error> {
+    /// Of the steps that have replaced one, only the latest is asked: those before find what its undo puts back.
+    pub(crate) fn require_unchanged(&self, entry: &Entry, asked: &mut BTreeSet<String>) -> Result<(), Error> {
         for (index, op) in entry.step.ops.iter().enumerate().take(entry.applied) {
             let Op::ReplaceFile { path, content } = op else { continue };
+            if !asked.insert(path.clone()) {
+                continue;
+            }
             let found = self.disk.digest(Path::new(path)).ok();
             if found.is_some_and(|found| found != *content) && found != self.kept(&entry.step.id, index).digest_of(path)
             {

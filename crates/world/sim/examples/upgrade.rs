@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, process::ExitCode, time::Duratio
 
 use refit_engine::{Event, Outcome};
 use refit_model::{Version, policy::Policy, text::counted};
-use refit_sim::{dry_run, sample};
+use refit_sim::{Timings, dry_run, sample};
 
 fn main() -> ExitCode {
     let target = Version::new(1, 34, 3);
@@ -17,7 +17,12 @@ fn main() -> ExitCode {
             }
         }
     };
-    let forecast = dry_run(sample::cluster(1, 2), sample::setup(sample::goal(&[target]), Policy::default()), report);
+    let forecast = dry_run(
+        sample::cluster(1, 2),
+        sample::setup(sample::goal(&[target]), Policy::default()),
+        Timings::default(),
+        report,
+    );
     if forecast.outcome != Outcome::Completed {
         eprintln!("The simulated upgrade did not complete: {:?}", forecast.outcome);
         return ExitCode::FAILURE;

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use refit_model::Version;
+use refit_model::{Version, node::Node};
+
+use crate::Origin;
 
 /// Chances from 0 to 1, drawn for each call of any engine.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,6 +13,24 @@ pub struct Faults {
     pub stale_read: f64,
     /// That a write gets no reply. It has then landed, has not, or lands some seconds later.
     pub lost_reply: f64,
+    /// That someone else has touched an object just before a conditional write to it.
+    pub conflict: f64,
+}
+
+/// Something that happens to the cluster at once.
+#[derive(Clone, Debug)]
+pub enum Upset {
+    /// With every server well, as behind a broken load balancer.
+    ApiOutage(Duration),
+    /// By one who then dies.
+    LeaseTaken,
+    /// By someone else, unless the node is cordoned already.
+    Cordon(String, Duration),
+    Join(Box<Node>),
+    /// The host dies, and its Node is deleted.
+    Leave(String),
+    /// Brings back refit's objects, cordons and taints as they were in that state.
+    Restore(Box<Origin>),
 }
 
 /// Something wrong with one host, until it is mended.

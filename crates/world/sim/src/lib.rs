@@ -6,8 +6,8 @@
 //!                                  └────► Trace ──► invariants
 //! ```
 //!
-//! Pods fit on any node whose taints they could bear before: resources, affinity and volumes are not modelled, and
-//! neither are webhooks or etcd's own versions.
+//! Pods go to any node whose taints they could bear before, by preference to one with room. Affinity and volumes are not
+//! modelled, and neither are webhooks or etcd's own versions.
 
 pub mod assumed;
 mod client;
@@ -22,10 +22,11 @@ mod timings;
 pub mod trace;
 mod world;
 
+pub use client::Desk;
 pub use disk::MemoryDisk;
 pub use dry_run::{Forecast, dry_run};
-pub use faults::{Defect, Faults, Interruption, Mishap, Moment};
+pub use faults::{Defect, Faults, Interruption, Mishap, Moment, Upset};
 pub use os::{BootEntry, MemoryOs};
 pub use simulation::{Ending, EngineId, Simulation};
-pub use timings::Timings;
+pub use timings::{Span, Timings};
 pub use world::{Fixture, Origin};

@@ -14,15 +14,21 @@ use std::{
 };
 
 use futures::{FutureExt, future::LocalBoxFuture};
-use refit_engine::{Engine, Event, InterventionError, Outcome, Setup, intervene, world};
-use refit_model::{backup::Record, control::Intervention, etcd::EtcdView, goal::Goal};
+use jiff::SignedDuration;
+use refit_engine::{
+    Engine, Event, InterventionError, Outcome, Setup, ShiftSource, intervene, with_lease, work_a_shift, world,
+};
+use refit_model::{backup::Record, control::Intervention, etcd::EtcdView, goal::Goal, pod::Controller, policy::Policy};
 
 use crate::{
-    Defect, Faults, Interruption, Origin, Timings,
-    client::{Client, Shelf},
+    Defect, Faults, Interruption, Origin, Timings, Upset,
+    client::{Client, Desk, Shelf},
     trace::{Fact, Trace},
     world::World,
 };
+
+/// Longer than any API server's restart.
+const LONG_HINDRANCE: Duration = Duration::from_secs(45);
 
 pub struct Simulation<'a> {
     world: Rc<RefCell<World>>,
@@ -81,13 +87,59 @@ impl<'a> Simulation<'a> {
         interruption: Option<Interruption>,
         report: impl Fn(Duration, Event) + 'a,
     ) -> EngineId {
+        let holder = setup.holder.clone();
+        self.spawn(&holder, interruption, report, async move |client, report| {
+            Engine::new(parts(client), setup, report).run().await
+        })
+    }
+
+    /// The same for one shift of an operator. It ends as [`Outcome::Halfway`] once nothing moves.
+    pub fn start_shift<S: ShiftSource>(
+        &mut self,
+        holder: &'a str,
+        policy: Policy,
+        interruption: Option<Interruption>,
+        source: impl FnOnce(Desk) -> S + 'a,
+    ) -> EngineId {
+        self.spawn(
+            holder,
+            interruption,
+            |_, _| {},
+            async move |client, report| {
+                let mut source = source(Desk(client.clone()));
+                let shift = work_a_shift(parts(client), holder, &policy, &mut source, report);
+                match with_lease(&**client, &**client, holder, report, shift).await {
+                    Some(Outcome::Completed) => Outcome::Halfway,
+                    outcome => outcome.unwrap_or(Outcome::Displaced),
+                }
+            },
+        )
+    }
+
+    fn spawn(
+        &mut self,
+        holder: &str,
+        interruption: Option<Interruption>,
+        report: impl Fn(Duration, Event) + 'a,
+        work: impl AsyncFnOnce(&Rc<Client>, &dyn Fn(Event)) -> Outcome + 'a,
+    ) -> EngineId {
         self.world.borrow_mut().note(Fact::EngineWatching);
-        let client = Rc::new(Client::new(self.world.clone(), self.shelf(&setup.holder), interruption));
+        let client = Rc::new(Client::new(self.world.clone(), self.shelf(holder), interruption));
         let own = client.clone();
         let future = async move {
-            let all = &*own;
-            let parts = world::World { cluster: all, hosts: all, etcd: all, store: all, clock: all };
-            Engine::new(parts, setup, &|event| report(all.elapsed(), event)).run().await
+            let hindered = RefCell::new(None);
+            let report = |event| {
+                let now = own.elapsed();
+                match event {
+                    Event::Hindered { .. } if now - *hindered.borrow_mut().get_or_insert(now) > LONG_HINDRANCE => {
+                        own.note(Fact::EngineHindered)
+                    }
+                    Event::Recovered => _ = hindered.take(),
+                    _ => {}
+                }
+                report(now, event)
+            };
+            work(&own, &report).await
         };
         let woken = Arc::new(Woken(AtomicBool::new(true)));
         self.engines.push(Process { client, woken, life: Life::Running(future.boxed_local()) });
@@ -137,6 +189,11 @@ impl<'a> Simulation<'a> {
 
     pub fn evictions(&self) -> usize {
         self.world.borrow().evictions
+    }
+
+    /// The workloads that have had no pod available at some time.
+    pub fn emptied(&self) -> Vec<Controller> {
+        self.world.borrow().emptied.iter().cloned().collect()
     }
 
     /// How many writes the engine has begun, of any kind.
@@ -198,6 +255,11 @@ impl<'a> Simulation<'a> {
         holds.extend(held.then(|| host.to_owned()));
     }
 
+    /// The nodes that the Plan has marked as done.
+    pub fn done_by_plan(&self) -> Vec<String> {
+        self.world.borrow().jobs.iter().filter(|(_, jobs)| jobs.is_done).map(|(node, _)| node.clone()).collect()
+    }
+
     pub fn set_gated_objects(&mut self, objects: Vec<serde_json::Value>) {
         self.world.borrow_mut().gated_objects = objects;
     }
@@ -207,14 +269,37 @@ impl<'a> Simulation<'a> {
         self.world.borrow_mut().set_defect(host, defect);
     }
 
-    /// The host loses what it has not synced, and boots again after `outage`.
+    pub fn upset(&mut self, upset: Upset) {
+        self.world.borrow_mut().upset(upset);
+    }
+
+    pub fn jump_clock(&mut self, EngineId(index): EngineId, jump: SignedDuration) {
+        self.engines.get(index).into_iter().for_each(|it| it.client.skew.set(it.client.skew.get() + jump));
+        self.world.borrow_mut().note(Fact::EngineWatching);
+    }
+
+    pub fn kill(&mut self, EngineId(index): EngineId) {
+        if let Some(engine) = self.engines.get_mut(index) {
+            engine.life = Life::Ended(Ending::Crashed);
+        }
+    }
+
+    pub fn is_alive(&self, EngineId(index): EngineId) -> bool {
+        self.engines.get(index).is_some_and(|engine| matches!(engine.life, Life::Running(_)))
+    }
+
     pub fn require_reboot(&mut self, host: &str) {
         self.world.borrow().require_reboot(host);
     }
 
+    /// The host loses what it has not synced, and boots again after `outage`.
     pub fn cut_power(&mut self, host: &str, outage: Duration) {
         self.world.borrow_mut().cut_power(host, outage);
     }
+}
+
+fn parts(all: &Client) -> impl world::Parts {
+    world::World { cluster: all, hosts: all, etcd: all, store: all, clock: all }
 }
 
 impl Process<'_> {

@@ -9,6 +9,9 @@ use refit_model::{
     pod::Controller,
 };
 
+/// The rollout of the one Plan that is simulated, and the name of its work on each node.
+pub const PLAN: &str = "job/tool";
+
 /// In order, each with the time since the simulation began. It opens with the state of each node and server.
 pub type Trace = Vec<(Duration, Fact)>;
 
@@ -30,6 +33,19 @@ pub enum Fact {
     },
     CordonedByOthers {
         node: String,
+    },
+    UncordonedByOthers {
+        node: String,
+    },
+    Left {
+        node: String,
+    },
+    /// The ledger has gone back in time.
+    Restored,
+    /// And with it, refit's cordon on this node.
+    Reclaimed {
+        node: String,
+        is_claimed: bool,
     },
     PowerCut {
         host: String,
@@ -56,6 +72,7 @@ pub enum Fact {
     },
     Evicted {
         node: String,
+        /// `None` if it has lost nothing by that.
         workload: Option<Controller>,
         /// By how many pods this took a disruption budget below its minimum.
         shortfall: u32,
@@ -74,8 +91,10 @@ pub enum Fact {
         failures: Vec<Failure>,
     },
 
-    /// An engine has started, or has woken.
+    /// An engine has started or woken, or the Lease has changed hands.
     EngineWatching,
+    /// An engine has said on its terminal why it has long been able to do nothing, or the API has been away.
+    EngineHindered,
     /// An engine has said that the upgrade is complete, or halted.
     EngineConcluded {
         completed: bool,

@@ -23,6 +23,7 @@ mod rke2;
 mod rollbacks;
 mod snapshots;
 mod surge;
+mod two_minors;
 mod upgrades;
 mod verdict;
 mod way_back;

@@ -1,6 +1,6 @@
 //! `refit check` on large clusters: a dump against `jq`, and a live one against `kubectl`.
 
-mod load;
+pub mod load;
 
 use std::{
     fs::File,

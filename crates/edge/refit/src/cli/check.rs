@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use refit_model::{finding::Waiver, version::VersionRequest};
+use refit_model::{Version, finding::Waiver, version::VersionRequest};
 
 use super::{ArtifactArgs, KubeadmArgs, Reach, policy::DrainArgs, waiver};
 
@@ -18,6 +18,9 @@ pub struct CheckArgs {
     /// Also try the upgrade's steps out on every host, ask etcd, and take a trial backup
     #[arg(long, conflicts_with = "from")]
     pub rehearse: bool,
+    /// With --rehearse, the releases of the minors on the way [default: each one's newest patch]
+    #[arg(long, value_name = "VERSION,…", value_delimiter = ',')]
+    pub through: Vec<Version>,
     /// Show instead what applying these MachineConfigs would change and disrupt; - is standard input
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["from", "rehearse"])]
     pub machine_config: Vec<PathBuf>,

@@ -2,11 +2,13 @@
 
 mod access;
 mod artifacts;
+mod assumptions;
 mod check;
 mod etcd;
 mod graph;
 mod kubeadm;
 mod operator;
+mod pace;
 mod policy;
 mod release;
 mod restore;
@@ -26,7 +28,7 @@ pub use kubeadm::KubeadmArgs;
 pub use operator::{ImageArgs, InstallArgs, NamespaceArgs, OperatorArgs};
 pub use policy::{PolicyArgs, WaitArgs};
 use refit_diagnose::explanations;
-use refit_model::{Digest, finding::Waiver};
+use refit_model::{Digest, Version, finding::Waiver};
 pub use release::{NewReleaseArgs, ReleaseCommand, SignatureArgs};
 pub use restore::{RestoreArgs, RestoreOptions, RollbackArgs};
 pub use settings::{Settings, read};
@@ -140,6 +142,9 @@ pub enum Command {
 pub struct UpgradeArgs {
     #[command(flatten)]
     pub target: TargetArgs,
+    /// The releases of the minors on the way [default: each one's newest patch]
+    #[arg(long, value_name = "VERSION,…", value_delimiter = ',')]
+    pub through: Vec<Version>,
     /// The image of a release that is not on offer, on OKD or for refit's operator
     #[arg(long, value_name = "IMAGE", conflicts_with_all = ["channel", "from"])]
     pub to_image: Option<String>,
@@ -151,6 +156,8 @@ pub struct UpgradeArgs {
     /// With --dry-run, read the cluster from a dump or a gather; may be repeated
     #[arg(long, value_name = "PATH", requires = "dry_run")]
     pub from: Vec<PathBuf>,
+    #[command(flatten)]
+    pub assumptions: assumptions::AssumptionArgs,
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,

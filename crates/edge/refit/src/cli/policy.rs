@@ -7,6 +7,8 @@ use refit_model::{
     policy::{DrainPolicy, Policy, Unavailable},
 };
 
+use super::pace::{PaceArgs, WatchArgs};
+
 const LONGEST: SignedDuration = SignedDuration::from_hours(24 * 30);
 /// Machines cost money, so a slip of the finger is refused.
 const MOST_SPARES: i64 = 100;
@@ -21,6 +23,10 @@ pub struct PolicyArgs {
     /// Start each node only while these objects show this value; may be repeated
     #[arg(long, value_name = "RESOURCE/[NAMESPACE/]NAME:FIELD=VALUE")]
     gate: Vec<Gate>,
+    #[command(flatten)]
+    pace: PaceArgs,
+    #[command(flatten)]
+    pub watch: WatchArgs,
 }
 
 /// The part that work on etcd needs too.
@@ -81,7 +87,7 @@ impl DrainArgs {
 impl PolicyArgs {
     pub fn policy(&self) -> Policy {
         let Policy { settle, deadlines, .. } = self.waits.policy();
-        Policy { gates: self.gate.clone(), settle, deadlines, ..self.drains.policy() }
+        Policy { gates: self.gate.clone(), pace: self.pace.pace(), settle, deadlines, ..self.drains.policy() }
     }
 }
 

@@ -71,12 +71,6 @@ pub struct ReleasesArgs {
     pub releases: Option<PathBuf>,
     #[command(flatten)]
     pub registries: RegistryArgs,
-    /// Evaluate the graph's risks against this Prometheus
-    #[arg(long, value_name = "URL")]
-    pub prometheus: Option<String>,
-    /// A file with its bearer token
-    #[arg(long, value_name = "FILE", requires = "prometheus")]
-    pub prometheus_token: Option<PathBuf>,
     /// How often drift is repaired, and updates are looked for
     #[arg(long, value_name = "DURATION", default_value = "3m", value_parser = super::policy::duration)]
     resync: SignedDuration,

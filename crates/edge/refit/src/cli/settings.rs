@@ -36,8 +36,9 @@ const NOT_REMEMBERED: [&str; 10] = [
 const OUTLASTING: [&str; 7] =
     ["inventory", "node-binary", "backup-to", "encrypt-to", "keep-backups", "machines-kubeconfig", "machines-context"];
 
-/// Either one outranks both of a weaker source.
+/// In each list, any one outranks all of a weaker source.
 const TARGETS: [&str; 2] = ["to", "channel"];
+const SCOPES: [&str; 3] = ["control-plane-only", "nodes", "node-selector"];
 
 /// Values by the flag's long name. Paths are absolute, and a switch that is on is `true`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -156,11 +157,12 @@ impl Settings {
     /// Lists add up, so that one more gate does not drop the others.
     fn or(mut self, mut weaker: Self) -> Self {
         weaker.0.retain(|name, _| !(TARGETS.contains(&name.as_str()) && self.describe_an_upgrade()));
+        let has_scope = SCOPES.iter().any(|name| self.0.contains_key(*name));
+        weaker.0.retain(|name, _| !(SCOPES.contains(&name.as_str()) && has_scope));
         for (name, values) in weaker.0 {
             let identity = |value: &String| match name.as_str() {
-                "encrypt-to" | "fenced" | "from" | "gate" | "identity" | "plain-http" | "release-key" | "waive" => {
-                    value.clone()
-                }
+                "encrypt-to" | "fenced" | "from" | "gate" | "gate-query" | "identity" | "plain-http"
+                | "release-key" | "waive" => value.clone(),
                 "deadline" | "node-binary" => value.split('=').next().unwrap_or_default().to_lowercase(),
                 _ => String::new(),
             };

@@ -67,9 +67,10 @@ async fn of_cluster(args: &CheckArgs, cluster: &ClusterArgs) -> Result<(String, 
 
 fn judge(dossier: &Dossier, args: &CheckArgs) -> Result<Assessment> {
     let assessment = assess(dossier, args.to.as_ref(), &args.drains.policy(), &args.waive)?;
-    if assessment.distribution == refit_diagnose::api::Platform::Okd {
-        super::upgrade::spares::refuse_where_asked(args.drains.policy().surge, true)?;
-    }
+    anyhow::ensure!(
+        assessment.distribution != refit_diagnose::api::Platform::Okd || args.drains.policy().surge == 0,
+        "--surge does not work here, since OKD drains its nodes itself; leave it out, and scale a MachineSet up"
+    );
     Ok(assessment)
 }
 

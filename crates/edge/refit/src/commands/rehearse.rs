@@ -7,7 +7,7 @@ use refit_diagnose::{
     api::{Assessment, Platform},
     rehearsal::{Observations, Outcome, Scene, judge},
 };
-use refit_distro::{Distribution, okd::Okd};
+use refit_distro::{Distribution, hops::minors_between, okd::Okd};
 use refit_engine::{Observer, world::Cluster};
 use refit_fetch::Source;
 use refit_model::{
@@ -20,7 +20,7 @@ use refit_model::{
 };
 
 use super::upgrade::{
-    artifacts,
+    artifacts, route,
     survey::{Survey, survey},
 };
 use crate::{
@@ -46,41 +46,53 @@ async fn as_refit_would_upgrade(assessment: &Assessment, live: &Live, args: &Che
     }
     let (snapshot, distribution) = (&survey.snapshot, survey.distribution);
     let source = args.artifacts.source(distribution.flavor());
-    let release = fetch(assessment, live, &source, &survey).await.map_err(|error| chain(error.as_ref()));
-    let target = release.as_ref().map_or(&assessment.kubernetes, |release| &release.version);
+    let hops = fetch(assessment, live, &source, &survey, &args.through).await.map_err(|error| chain(error.as_ref()));
+    let running = distribution.control_plane_version(snapshot);
+    let passed = running.iter().flat_map(|running| minors_between(running, &assessment.kubernetes));
+    let unfetched = Vec::from_iter(passed.map(Release::without_artifacts));
+    let (release, on_the_way) = hops.as_ref().ok().and_then(|hops| hops.split_last()).unzip();
+    let (target, on_the_way) =
+        (release.map_or(&assessment.kubernetes, |it| &it.version), on_the_way.unwrap_or(&unfetched));
     let choices = distribution.choices(args.kubeadm.choices()?, snapshot, target).map_err(anyhow::Error::msg)?;
 
-    let plan = match &release {
-        Ok(release) => plan(distribution, snapshot, release, &choices, args),
+    let plan = match &hops {
+        Ok(hops) => plan(distribution, snapshot, hops, &choices, args),
         Err(_) => Err("they need the artifacts".to_owned()),
     };
     let work = Some(plan.as_ref().map(|(goal, rollouts)| (goal, &rollouts[..])).map_err(String::as_str));
     let rehearser = Rehearser { live, distribution, snapshot, policy, work, keeps_downloads: false };
     let (seen, plan_images) = futures::join!(rehearser.observe(), rehearsal::plans::images(&live.cluster));
-    let seen = Observations { artifacts: Some(Ok(release.as_ref().err().cloned())), plan_images, ..seen };
+    let seen = Observations { artifacts: Some(Ok(hops.as_ref().err().cloned())), plan_images, ..seen };
 
-    let release = release.as_ref().ok();
-    let context = Context { snapshot, distribution, target, choices: &choices, release, policy, resuming: None };
+    let context =
+        Context { snapshot, distribution, target, on_the_way, choices: &choices, release, policy, resuming: None };
     let rules: Vec<_> = refit_diagnose::RULES.iter().map(|rule| rule.name).collect();
     Ok(judge(&Scene { snapshot, distribution, target, seen: &seen }, &args.waive).after(&context, &rules, &args.waive))
 }
 
-async fn fetch(assessment: &Assessment, live: &Live, source: &Source, survey: &Survey) -> Result<Release> {
+async fn fetch(
+    assessment: &Assessment,
+    live: &Live,
+    source: &Source,
+    survey: &Survey,
+    through: &[Version],
+) -> Result<Vec<Release>> {
     let target: Version = artifacts::resolve(source, &assessment.request, survey.distribution).await?;
-    artifacts::fetch(live, source, &target, survey).await
+    let mut hops = route::on_the_way(survey, source, &target, through).await?;
+    hops.push(Release::without_artifacts(target));
+    artifacts::fetch(live, source, &hops, survey).await
 }
 
 /// Without the nodes that have no plan, each of which has a finding that says why.
 fn plan(
     distribution: &dyn Distribution,
     snapshot: &Snapshot,
-    release: &Release,
+    hops: &[Release],
     choices: &Choices,
     args: &CheckArgs,
 ) -> Result<(Goal, Vec<Rollout>), String> {
     let from = distribution.control_plane_version(snapshot).ok_or("no API server told its version")?;
-    let goal =
-        Goal { choices: choices.clone(), ..Goal::new(from, vec![release.clone()], Vec::new(), Timestamp::now()) };
+    let goal = Goal { choices: choices.clone(), ..Goal::new(from, hops.to_vec(), Vec::new(), Timestamp::now()) };
     let mut suited = snapshot.clone();
     suited.nodes.retain(|name, node| snapshot.host(name).is_some_and(|host| distribution.programs(node, host).is_ok()));
     let rollouts = distribution.rollouts(&goal, &suited, &args.drains.policy()).map_err(|error| error.to_string())?;
@@ -101,6 +113,7 @@ pub async fn on_okd(assessment: &Assessment, live: &Live, policy: &Policy, waive
     let answers = snapshot.etcd.as_ref().is_some_and(|etcd| etcd.answers().next().is_some());
     let rules: &[&str] = if answers { &[refit_diagnose::ETCD_UNHEALTHY] } else { &[] };
     let choices = &Choices::default();
-    let context = Context { snapshot, distribution, target, choices, release: None, policy, resuming: None };
+    let context =
+        Context { snapshot, distribution, target, on_the_way: &[], choices, release: None, policy, resuming: None };
     Ok(judge(&Scene { snapshot, distribution, target, seen: &seen }, waivers).after(&context, rules, waivers))
 }

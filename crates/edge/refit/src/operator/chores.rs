@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use refit_engine::{
-    ShiftSource,
+    Sentinel, ShiftSource,
     world::{ReadError, Write},
 };
 use refit_model::{Snapshot, jobs::Removal, ledger::Ledger, pod::Pod, policy::Policy, rollout::Rollout};
@@ -44,7 +44,11 @@ impl ShiftSource for Chores<'_, '_> {
         Ok(rollouts)
     }
 
-    async fn carry_out(&mut self, order: &JobOrder) -> Write {
+    fn gate(&self) -> Option<&Sentinel> {
+        self.operator.gate.as_ref()
+    }
+
+    async fn carry_out(&self, order: &JobOrder) -> Write {
         self.plans.carry_out(order).await
     }
 

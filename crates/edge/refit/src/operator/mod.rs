@@ -32,7 +32,7 @@ use std::{
 use anyhow::{Context, Result};
 use refit_cluster::{ACCESS_SELECTOR, Group, Kube, PodSetup};
 use refit_engine::{
-    Event, Outcome, release_lease, with_lease, work_a_shift,
+    Event, Outcome, Sentinel, release_lease, with_lease, work_a_shift,
     world::{Cluster, Parts, World},
 };
 use refit_fetch::Prometheus;
@@ -57,8 +57,10 @@ use crate::{
     cli::{ClusterArgs, OperatorArgs, Settings},
     commands::{IMAGE_PROGRAM, holder},
     exit::Exit,
+    herald::Herald,
     live::{Live, SystemClock},
     on_hosts::OnHosts,
+    queries,
     signals::Signals,
     version::Versions,
     view,
@@ -83,6 +85,8 @@ struct Operator<'a> {
     bell: Arc<Notify>,
     group: Cell<Group>,
     prometheus: Option<Prometheus>,
+    gate: Option<Sentinel>,
+    herald: Herald,
     /// How the upgrade of Kubernetes stands.
     upgrade: RefCell<State>,
     pools: Pools,
@@ -98,8 +102,6 @@ pub async fn run(
     args.kubeadm.choices()?;
     let (contract, complaints) = refit_suc::Settings::read(|name| std::env::var(name).ok());
     complaints.iter().for_each(|complaint| view::warning(complaint));
-    let prometheus =
-        args.releases.prometheus.as_ref().map(|url| Prometheus::new(url, args.releases.prometheus_token.clone()));
     let metrics = Arc::new(Metrics::default());
     let _server = admin::serve(args.listen, metrics.clone()).await?;
     let Ok(pod) = signals.unless_caught(own_pod(args, cluster)).await else { return Ok(Exit::Fine) };
@@ -117,7 +119,9 @@ pub async fn run(
         metrics,
         bell: Arc::default(),
         group: Group::Refit.into(),
-        prometheus: prometheus.transpose().context("--prometheus")?,
+        prometheus: queries::prometheus(&args.policy)?,
+        gate: queries::sentinel(&args.policy)?,
+        herald: Herald::new(&args.policy, live.cluster.identity().name)?,
         upgrade: State::idle().into(),
         pools: Pools::default(),
     };
@@ -286,8 +290,11 @@ impl Operator<'_> {
         }
         let is_free = !wanted.is_under_way();
         let audited = if is_free { Box::pin(pools::audit(self, &snapshot, &ledger)).await } else { Ok(()) };
-        let work = [steward.work(&snapshot, &ledger), self.pools.work(&snapshot, &ledger)];
-        let work = (plans.is_ok() && is_free && work.iter().any(Option::is_some)).then(|| format!("{work:?}"));
+        let is_open = self.args.policy.policy().pace.next_window(jiff::Timestamp::now()).is_none();
+        let shunned = snapshot.nodes.values().find(|node| node.is_shunned).map(|node| node.name.clone());
+        let work = [steward.work(&snapshot, &ledger), self.pools.work(&snapshot, &ledger), shunned];
+        let work =
+            (plans.is_ok() && is_free && work.iter().any(Option::is_some)).then(|| format!("{work:?} {is_open}"));
         let in_the_way = ledger.slots.keys().next().filter(|_| ledger.goal == PLANS);
         let outcome = if in_the_way.is_none() && of_upgrade.is_due(wanted.occasion()) {
             let outcome = Box::pin(wanted.pursue(self, steward)).await;
@@ -296,7 +303,9 @@ impl Operator<'_> {
             outcome
         } else {
             let told = wanted.tell(self, in_the_way.map(String::as_str)).await;
-            if of_plans.is_due(work.clone()) {
+            // Each shift rehearses on the hosts, and once is enough until the window opens.
+            let is_futile = !is_open && ledger.slots.is_empty() && of_plans.has_tried(work.as_deref());
+            if of_plans.is_due(work.clone()) && !is_futile {
                 self.work_a_shift(steward).await;
                 of_plans.note(work);
                 self.bell.notify_one();

@@ -20,6 +20,10 @@ impl Pace {
         occasion.is_some() && self.last.as_ref().is_none_or(|(_, since, pause)| since.elapsed() >= *pause)
     }
 
+    pub fn has_tried(&self, occasion: Option<&str>) -> bool {
+        self.last.as_ref().is_some_and(|(last, ..)| Some(&**last) == occasion)
+    }
+
     pub fn note(&mut self, occasion: Option<String>) {
         let pause = self.last.take().map_or(FIRST_PAUSE, |(.., pause)| LONGEST_PAUSE.min(pause * 2));
         self.last = occasion.map(|occasion| (occasion, Instant::now(), pause));

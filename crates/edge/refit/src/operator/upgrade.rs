@@ -21,7 +21,10 @@ use refit_model::{
 use refit_release::{Part, VersionObject, Wish};
 
 use super::{Operator, plans::Steward};
-use crate::commands::{Prepared, get_ready};
+use crate::{
+    commands::{Prepared, get_ready},
+    queries,
+};
 
 /// Asks for one more try, and is removed when that begins.
 pub const RETRY_ANNOTATION: &str = "refit.dev/retry";
@@ -220,14 +223,18 @@ impl Wanted {
         }
         let retry = failures.iter().filter(|failure| self.asks_for_retry() || failure.has_changed_nothing()).cloned();
         let mut setup = Setup { retry: retry.collect(), spares_workers: self.spares_workers, ..setup };
-        setup.goal.is_operators = true;
+        (setup.goal.is_operators, setup.hooks.gate) = (true, queries::sentinel(&args.policy)?);
         if self.asks_for_retry() {
             forget_retry(operator).await?;
         }
 
         let target = working.borrow_mut().insert(setup.goal.target().clone()).clone();
-        let report = |event| operator.notices.of_engine(event);
-        Ok(match Box::pin(Engine::new(operator.world(), setup, &report).run()).await {
+        let report = |event| {
+            operator.herald.hear(&event);
+            operator.notices.of_engine(event)
+        };
+        let (goal, engine) = (setup.goal.clone(), Engine::new(operator.world(), setup, &report));
+        Ok(match operator.herald.around(&goal, Box::pin(engine.run())).await {
             Outcome::Completed => {
                 operator.notices.of_version(&self.object, false, "Completed", format!("Kubernetes is at {target}"));
                 State::idle()

@@ -8,6 +8,7 @@ pub mod diff;
 pub mod etcd;
 pub mod etcd_work;
 pub mod findings;
+pub mod forecast;
 pub mod graph;
 pub mod install;
 pub mod operation;

@@ -33,6 +33,7 @@ pub struct Plan {
     cluster: ClusterIdentity,
     distribution: &'static str,
     from: Version,
+    through: Vec<Version>,
     pub to: Version,
     continues: bool,
     etcd: String,
@@ -45,8 +46,8 @@ pub struct Plan {
     rollouts: Vec<PlannedRollout>,
     /// What the first control-plane node would see rewritten.
     pub changes: Vec<Diff>,
-    /// Outages that the plan cannot avoid.
-    cautions: Vec<String>,
+    /// Outages that the plan cannot avoid, and what it leaves out.
+    pub cautions: Vec<String>,
     pub retries: Vec<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spares: Option<SparePlan>,
@@ -113,6 +114,7 @@ impl Plan {
             cluster,
             distribution: distribution.name(),
             from: goal.from.clone(),
+            through: goal.on_the_way().iter().map(|hop| hop.version.clone()).collect(),
             to: goal.target().clone(),
             continues,
             etcd: etcd(distribution, snapshot, goal),
@@ -169,7 +171,8 @@ fn etcd(distribution: &dyn Distribution, snapshot: &Snapshot, goal: &Goal) -> St
     let running: BTreeSet<_> = view.answers().map(|(_, member)| member.version.to_string()).collect();
     let now = format!("{} at {}", counted(view.0.len(), "member"), some_of(&Vec::from_iter(running)));
     let stop = goal.choices.etcd_stop.as_ref().map(|stop| format!(", first {stop}")).unwrap_or_default();
-    match distribution.target_etcd(snapshot, goal.target(), goal.hops.last()).filter(|_| goal.from < *goal.target()) {
+    let last_known = goal.hops.iter().rev().find_map(|hop| distribution.target_etcd(snapshot, &hop.version, Some(hop)));
+    match last_known.filter(|_| goal.from < *goal.target()) {
         _ if view.0.keys().all(|name| !snapshot.nodes.contains_key(name)) => {
             format!("{now}, external, and left as it is")
         }
@@ -184,6 +187,12 @@ fn options(choices: &Choices) -> Vec<String> {
     let patches = choices.kubeadm_patches.as_ref().map(|folder| format!("the patches in {folder}"));
     let skipped = choices.kubeadm_skip_phases.iter().map(|phase| format!("no {phase} phase"));
     configuration.into_iter().chain(patches).chain(skipped).collect()
+}
+
+/// Each once, though it takes several hops.
+fn hosts<'a>(targets: impl Iterator<Item = &'a Target>) -> Vec<&'a String> {
+    let mut seen = BTreeSet::new();
+    targets.map(|target| &target.host).filter(|host| seen.insert(*host)).collect()
 }
 
 fn cautions(snapshot: &Snapshot, rollouts: &[Rollout], undone: &[Vec<&Target>]) -> Vec<String> {
@@ -204,22 +213,21 @@ fn cautions(snapshot: &Snapshot, rollouts: &[Rollout], undone: &[Vec<&Target>]) 
         let pods = if may_reboot { "" } else { " Running pods go on." };
         cautions.push(format!("With {too_few}, the API is down while the control plane restarts.{pods}"));
     }
-    let rebooted: Vec<_> = work().filter(|(_, target)| reboots(target)).map(|(_, target)| &target.host).collect();
+    let rebooted = hosts(work().map(|(_, target)| target).filter(|target| reboots(target)));
     if !rebooted.is_empty() {
         cautions.push(format!("Immutable, and so rebooted: {}.", some_of(&rebooted)));
     }
     let on_request = || work().map(|(_, target)| target).filter(|target| target.step.reboots_if_required());
-    let hosts: Vec<_> = on_request().map(|target| &target.host).collect();
-    if !hosts.is_empty() {
-        cautions.push(format!("Rebooted if {REBOOT_REQUIRED} exists by then: {}.", some_of(&hosts)));
+    if on_request().next().is_some() {
+        cautions.push(format!("Rebooted if {REBOOT_REQUIRED} exists by then: {}.", some_of(&hosts(on_request()))));
     }
-    let undrained: Vec<_> = on_request().filter(|it| it.disruption != Disruption::Drain).map(|it| &it.host).collect();
+    let undrained = hosts(on_request().filter(|it| it.disruption != Disruption::Drain));
     if !undrained.is_empty() {
         cautions.push(format!("The pods of {} are down during such a reboot.", some_of(&undrained)));
     }
     let in_place =
         work().filter(|(rollout, target)| rollout.proof.kubelet.is_some() && target.disruption != Disruption::Drain);
-    let in_place: Vec<_> = in_place.map(|(_, target)| &target.host).collect();
+    let in_place = hosts(in_place.map(|(_, target)| target));
     if !in_place.is_empty() {
         let nodes = some_of(&in_place);
         cautions
@@ -237,6 +245,9 @@ impl Render for Plan {
         page.field("Cluster", format!("{name} at {server} ({})", self.distribution));
         let from = if self.from == self.to { "the remaining kubelets".to_owned() } else { self.from.to_string() };
         page.field("Upgrade", format!("{from} to {}{}", self.to, if self.continues { ", continued" } else { "" }));
+        if !self.through.is_empty() {
+            page.field("Through", Vec::from_iter(self.through.iter().map(Version::to_string)).join(", "));
+        }
         page.field("etcd", &self.etcd);
         if !self.options.is_empty() {
             page.field("Options", self.options.join(", "));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use refit_model::{
     Format, Snapshot, Version,
     backup::{ClusterIdentity, Record},
@@ -175,7 +175,7 @@ impl Status {
         let progress = |pool: &Object| {
             let count = |path| Some(pool.at(path).count()? as usize);
             let (done, total) = (count("status.updatedMachineCount")?, count("status.machineCount")?);
-            Some(RolloutProgress { name: format!("pool {}", pool.id.name), done, total, waiting: None })
+            Some(RolloutProgress { name: format!("pool {}", pool.id.name), done, total, ..Default::default() })
         };
         let rollouts: Vec<_> = dossier.all("MachineConfigPool").filter_map(progress).collect();
         let holder = match () {
@@ -222,6 +222,11 @@ impl Status {
     }
 }
 
+/// In whole minutes, which is as much as it can tell.
+fn about(seconds: u64) -> String {
+    format!("{:#}", SignedDuration::from_mins(u32::try_from(seconds.div_ceil(60)).unwrap_or(u32::MAX).into()))
+}
+
 impl Render for Status {
     fn render(&self, page: &mut Page) {
         self.cluster.render(page);
@@ -256,11 +261,12 @@ impl Render for Status {
 
         let reason = |wait: &Option<Wait>| wait.as_ref().map(Wait::to_string).unwrap_or_default();
         if !self.rollouts.is_empty() && !matches!(self.state, State::Completed | State::Aborted) {
+            let left = |it: &RolloutProgress| it.seconds_left.map(about).unwrap_or_default();
             let rows = self
                 .rollouts
                 .iter()
-                .map(|it| [it.name.clone(), format!("{}/{}", it.done, it.total), reason(&it.waiting)]);
-            page.end().table(["ROLLOUT", "DONE", "NEXT NODE"], rows);
+                .map(|it| [it.name.clone(), format!("{}/{}", it.done, it.total), left(it), reason(&it.waiting)]);
+            page.end().table(["ROLLOUT", "DONE", "TIME LEFT", "NEXT NODE"], rows);
         }
         if !self.nodes.is_empty() {
             let since = |node: &NodeProgress| node.since.strftime("%T UTC").to_string();

@@ -13,6 +13,7 @@ use refit_model::{
 use serde::Serialize;
 
 use super::{
+    forecast::Forecast,
     page::{BAD, CAUTION, GOOD, Page, Render},
     plan::Plan,
 };
@@ -28,6 +29,7 @@ pub struct Summary {
     dry_run: bool,
     /// In a dry run, the simulator's.
     pub seconds: Option<i64>,
+    pub forecast: Option<Forecast>,
     pub in_progress: Vec<NodeProgress>,
     pub skipped: Vec<String>,
     pub findings: Vec<Finding>,
@@ -74,6 +76,7 @@ impl Summary {
             outcome,
             dry_run,
             seconds: None,
+            forecast: None,
             in_progress,
             skipped: Vec::new(),
             findings,
@@ -105,6 +108,7 @@ impl Render for Summary {
     fn render(&self, page: &mut Page) {
         let took = SignedDuration::from_secs(self.seconds.unwrap_or(0));
         let target = self.plan.as_ref().map(|plan| plan.to.to_string()).unwrap_or_default();
+        self.forecast.iter().for_each(|forecast| forecast.render(page));
         match &self.outcome {
             Ending::NothingToDo { version } => {
                 page.line(format!("The cluster is at {version}: there is nothing to do."))

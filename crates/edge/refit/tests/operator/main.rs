@@ -4,6 +4,7 @@
 
 mod image;
 mod jobs;
+mod pace;
 mod pools;
 mod releases;
 mod stage;

@@ -25,6 +25,8 @@ pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
     pub distribution: &'a dyn Distribution,
     pub target: &'a Version,
+    /// The hops before the target. They have no artifacts until those are fetched.
+    pub on_the_way: &'a [Release],
     pub choices: &'a Choices,
     /// `None` before the artifacts are fetched.
     pub release: Option<&'a Release>,
@@ -33,7 +35,33 @@ pub struct Context<'a> {
     pub resuming: Option<&'a Ledger>,
 }
 
+/// What one hop does to etcd.
+struct EtcdMove<'a> {
+    /// Of Kubernetes, like `hop`.
+    from: Version,
+    hop: &'a Version,
+    oldest: Version,
+    newest: Version,
+    wanted: TargetEtcd,
+}
+
 impl Context<'_> {
+    fn hops(&self) -> impl Iterator<Item = (&Version, Option<&Release>)> {
+        self.on_the_way.iter().map(|it| (&it.version, Some(it))).chain([(self.target, self.release)])
+    }
+
+    /// Where the control plane would leave a minor out, if it would.
+    fn skips_from(&self) -> Option<Version> {
+        let mut reached = self.distribution.control_plane_version(self.snapshot)?;
+        for (hop, _) in self.hops() {
+            if hop.minors_ahead_of(&reached) > 1 {
+                return Some(reached);
+            }
+            reached = reached.max(hop.clone());
+        }
+        None
+    }
+
     /// The nodes that the upgrade has yet to change.
     fn nodes_to_upgrade(&self) -> impl Iterator<Item = &Node> {
         let nodes = self.snapshot.nodes.values().map(AsRef::as_ref);
@@ -48,16 +76,27 @@ impl Context<'_> {
         self.nodes_to_upgrade().filter_map(|node| Some((node, self.snapshot.host(&node.name)?)))
     }
 
-    fn etcd_versions(&self) -> impl Iterator<Item = &Version> {
-        self.snapshot.etcd.iter().flat_map(|etcd| etcd.answers()).map(|(_, member)| &member.version)
-    }
-
-    /// `None` if it is not known, or etcd stays as it is.
-    fn etcd_to_install(&self) -> Option<TargetEtcd> {
-        self.distribution
-            .control_plane_version(self.snapshot)
-            .filter(|running| running < self.target && !self.choices.keep_etcd)?;
-        self.distribution.target_etcd(self.snapshot, self.target, self.release)
+    /// Of the hops ahead, where their etcd is known and is to be installed.
+    fn etcd_moves(&self) -> Vec<EtcdMove<'_>> {
+        let Self { snapshot, distribution, .. } = self;
+        let members = || snapshot.etcd.iter().flat_map(|etcd| etcd.answers()).map(|(_, it)| it.version.clone());
+        let running = distribution.control_plane_version(snapshot).filter(|_| !self.choices.keep_etcd);
+        let (Some(mut from), Some(mut oldest), Some(mut newest)) = (running, members().min(), members().max()) else {
+            return Vec::new();
+        };
+        let mut moves = Vec::new();
+        for (hop, release) in self.hops() {
+            let Some(wanted) = distribution.target_etcd(snapshot, hop, release).filter(|_| from < *hop) else {
+                continue;
+            };
+            let (from, brought) = (std::mem::replace(&mut from, hop.clone()), wanted.version().clone());
+            moves.push(EtcdMove { from, hop, oldest: oldest.clone(), newest: newest.clone(), wanted });
+            // On kubeadm one upgrade has one stop for etcd, so each hop is judged against what runs now.
+            if !self.is_kubeadm() {
+                (oldest, newest) = (brought.clone(), brought);
+            }
+        }
+        moves
     }
 
     fn is_kubeadm(&self) -> bool {

@@ -10,12 +10,15 @@ use super::{
     Config, Kubeadm,
     command::{self, COREDNS, KUBE_PROXY, Verb},
 };
-use crate::{Distribution, releases::etcd_stop_before_next_minor};
+use crate::{Distribution, hops::minors_between, releases::etcd_stop_before_next_minor};
 
 pub(super) fn complete(mut choices: Choices, snapshot: &Snapshot, target: &Version) -> Result<Choices, String> {
-    let exists = |phase: &&String| [Verb::Apply, Verb::Node].iter().any(|verb| verb.has_phase(phase, target));
+    // Phases have only ever been added.
+    let hops = hops_to(target, snapshot);
+    let first = hops.first().unwrap_or(target);
+    let exists = |phase: &&String| [Verb::Apply, Verb::Node].iter().any(|verb| verb.has_phase(phase, first));
     if let Some(unknown) = choices.kubeadm_skip_phases.iter().find(|phase| !exists(phase)) {
-        return Err(format!("kubeadm {target} has no phase {unknown:?}; `kubeadm upgrade apply --help` lists them"));
+        return Err(format!("kubeadm {first} has no phase {unknown:?}; `kubeadm upgrade apply --help` lists them"));
     }
     for phase in removed_addons(snapshot) {
         if !choices.kubeadm_skip_phases.iter().any(|skipped| skipped == phase) {
@@ -23,7 +26,7 @@ pub(super) fn complete(mut choices: Choices, snapshot: &Snapshot, target: &Versi
         }
     }
     choices.keep_etcd |= command::turns_off(&choices, "etcdUpgrade");
-    choices.etcd_stop = etcd_stop(snapshot, target).filter(|_| !choices.keep_etcd);
+    choices.etcd_stop = etcd_stop(snapshot, &hops).filter(|_| !choices.keep_etcd);
     Ok(choices)
 }
 
@@ -42,9 +45,15 @@ fn removed_addons(snapshot: &Snapshot) -> impl Iterator<Item = &'static str> {
     addons.into_iter().filter(|(_, managed)| !managed).map(|(phase, _)| phase)
 }
 
-fn etcd_stop(snapshot: &Snapshot, target: &Version) -> Option<Version> {
-    Kubeadm.control_plane_version(snapshot).filter(|running| running < target)?;
+/// Those that the control plane has ahead of it.
+fn hops_to(target: &Version, snapshot: &Snapshot) -> Vec<Version> {
+    let running = Kubeadm.control_plane_version(snapshot).filter(|running| running < target);
+    running.map(|running| [minors_between(&running, target), vec![target.clone()]].concat()).unwrap_or_default()
+}
+
+fn etcd_stop(snapshot: &Snapshot, hops: &[Version]) -> Option<Version> {
     let oldest = snapshot.etcd.as_ref()?.answers().map(|(_, member)| &member.version).min()?;
-    let moves_on = Kubeadm.target_etcd(snapshot, target, None)?.version().minors_ahead_of(oldest) == 1;
+    let mut etcds = hops.iter().filter_map(|hop| Kubeadm.target_etcd(snapshot, hop, None));
+    let moves_on = etcds.any(|etcd| etcd.version().minors_ahead_of(oldest) == 1);
     etcd_stop_before_next_minor(oldest).filter(|stop| moves_on && oldest < stop)
 }

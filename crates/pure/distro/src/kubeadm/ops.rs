@@ -77,6 +77,11 @@ pub(super) fn reconfiguration(version: &Version, choices: &Choices, host: &HostF
     })
 }
 
+fn imports(release: &Release, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Op> {
+    let archives = release.image_archives().filter(move |archive| wanted(&archive.name));
+    archives.map(|archive| Op::ImportImage { name: archive.name.clone(), archive: archive.digest })
+}
+
 /// One host in one hop.
 pub(super) struct Host<'a> {
     pub name: &'a str,
@@ -94,7 +99,7 @@ impl Host<'_> {
             return Ok(Vec::new());
         }
         let (proof, edit) = (etcd_proof(self.facts, stop)?, image.edit_to(stop));
-        Ok(self.imports(|name| name.starts_with("etcd")).chain(edit).chain(proof).collect())
+        Ok(imports(self.release, |name| name.starts_with("etcd")).chain(edit).chain(proof).collect())
     }
 
     pub fn api_server(&self, verb: Verb) -> Result<Vec<Op>, String> {
@@ -104,7 +109,8 @@ impl Host<'_> {
             args: ["config", "images", "list", "--config", "/dev/stdin"].map(String::from).into(),
             input: self.config.for_listing_images(&self.release.version, kept_etcd, |phase| self.skips(phase)),
         };
-        let mut ops: Vec<_> = self.imports(|_| true).chain([Op::PullImages { images, through: None }]).collect();
+        let mut ops: Vec<_> =
+            imports(self.release, |_| true).chain([Op::PullImages { images, through: None }]).collect();
         ops.extend(self.install(&["kubeadm"])?);
         let renews = !command::turns_off(self.choices, "certificateRenewal");
         let (undo, written) = (Undo::RestoreFiles(layout::versioned_files()), layout::also_written(self.facts, renews));
@@ -118,15 +124,14 @@ impl Host<'_> {
         Ok(ops)
     }
 
-    pub fn worker(&self, ready_within: Duration) -> Result<Vec<Op>, String> {
-        let mut ops: Vec<_> =
-            self.imports(|name| !CONTROL_PLANE_IMAGES.iter().any(|image| name.starts_with(image))).collect();
-        // kube-proxy moves on every node at once, with the last API server, long before this step runs.
-        if !self.skips(KUBE_PROXY) {
-            ops.push(Op::PullImages {
-                images: Images::Named(vec![self.config.image("kube-proxy", &self.release.version)]),
-                through: None,
-            });
+    /// It may have sat the `earlier` hops out.
+    pub fn worker(&self, earlier: &[Release], ready_within: Duration) -> Result<Vec<Op>, String> {
+        let mut ops = Vec::new();
+        // kube-proxy moves on every node at once, with each hop's last API server, long before this step runs.
+        for release in earlier.iter().chain([self.release]) {
+            ops.extend(imports(release, |name| !CONTROL_PLANE_IMAGES.iter().any(|image| name.starts_with(image))));
+            let images = Images::Named(vec![self.config.image("kube-proxy", &release.version)]);
+            ops.extend((!self.skips(KUBE_PROXY)).then_some(Op::PullImages { images, through: None }));
         }
         ops.extend(self.install(&["kubeadm"])?);
         let undo = Undo::RestoreFiles(KUBELET_FILES.map(String::from).into());
@@ -168,11 +173,6 @@ impl Host<'_> {
 
     fn skips(&self, addon: &str) -> bool {
         self.choices.kubeadm_skip_phases.iter().any(|phase| phase == addon || phase == "addon")
-    }
-
-    fn imports(&self, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Op> {
-        let archives = self.release.image_archives().filter(move |archive| wanted(&archive.name));
-        archives.map(|archive| Op::ImportImage { name: archive.name.clone(), archive: archive.digest })
     }
 
     /// Each in the way that it was installed: a file that a package owns is never copied over.

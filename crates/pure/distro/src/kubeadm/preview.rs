@@ -18,7 +18,7 @@ use crate::FileChange;
 pub(super) fn trial(goal: &Goal, snapshot: &Snapshot) -> Option<(String, Trial)> {
     let release = goal.hops.first().filter(|release| release.version > goal.from)?;
     let node = &snapshot.control_plane().next()?.name;
-    let host = Hop { goal, release, snapshot }.host(node).ok()?;
+    let host = Hop { goal, earlier: &[], release, snapshot }.host(node).ok()?;
     Some((node.clone(), dry_run(host.new_kubeadm().ok()?, host.upgrade(Verb::Apply))))
 }
 

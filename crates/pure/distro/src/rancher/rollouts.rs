@@ -9,7 +9,7 @@ use refit_model::{
 };
 
 use super::{Rancher, ops::Host};
-use crate::{CannotPlan, Distribution, TargetEtcd, targets};
+use crate::{CannotPlan, Distribution, TargetEtcd, hops::worker_takes, targets};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
@@ -38,9 +38,9 @@ pub(super) fn for_goal(
     policy: &Policy,
 ) -> Result<Vec<Rollout>, CannotPlan> {
     let (mut rollouts, mut from) = (Vec::<Rollout>::new(), &goal.from);
-    for release in &goal.hops {
+    for (index, release) in goal.hops.iter().enumerate() {
         let etcd = distribution.target_etcd(snapshot, &release.version, Some(release));
-        let hop = Hop { distribution, goal, from, release, etcd, snapshot, policy };
+        let hop = Hop { distribution, goal, index, from, release, etcd, snapshot, policy };
         for (role, name) in Role::IN_ORDER {
             let rollout = hop.rollout(role, format!("{}/{name}", release.version), rollouts.last())?;
             rollouts.extend(Some(rollout).filter(|rollout| !rollout.targets.is_empty()));
@@ -53,6 +53,7 @@ pub(super) fn for_goal(
 struct Hop<'a> {
     distribution: &'a Rancher,
     goal: &'a Goal,
+    index: usize,
     from: &'a Version,
     release: &'a Release,
     etcd: Option<TargetEtcd>,
@@ -77,8 +78,9 @@ impl Hop<'_> {
             static_pods: has_static_pods.then(|| version.release()),
             backward: false,
         };
-        let nodes = self.snapshot.nodes.values().filter(|node| Role::of(node) == role);
-        let targets = targets::plan(nodes, &self.goal.step_id(&name), version, true, self.snapshot, |node, facts| {
+        let (step, nodes) = (self.goal.step_id(&name), self.snapshot.nodes.values().filter(|it| Role::of(it) == role));
+        let nodes = nodes.filter(|node| is_server || worker_takes(self.index, &step, node, self.goal, self.snapshot));
+        let targets = targets::plan(nodes, &step, version, true, self.snapshot, |node, facts| {
             let (layout, patience) = (self.distribution.layout(node), self.policy.deadlines.proof.unsigned_abs());
             let (is_one_way, reboots_if_required) = (self.is_one_way(node), self.goal.choices.reboot_if_required);
             Host { node, facts, layout, release: self.release, registry, is_one_way, reboots_if_required, patience }

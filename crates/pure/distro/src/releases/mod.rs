@@ -25,6 +25,11 @@ pub fn kubelet_lag_allowed(kubelet: &Version) -> i64 {
     if *kubelet < Version::new(1, 25, 0) { 2 } else { 3 }
 }
 
+/// The same where kubeadm is to upgrade the API server to `hop`. Before 1.29 it asks for less.
+pub fn kubelet_lag_allowed_by_kubeadm(kubelet: &Version, hop: &Version) -> i64 {
+    if hop.core() < Version::new(1, 29, 0) { 1 } else { kubelet_lag_allowed(kubelet) }
+}
+
 /// The etcd minor that kubeadm installs (`SupportedEtcdVersion` in its constants).
 pub fn kubeadm_etcd(kubernetes: &Version) -> Option<Version> {
     match (kubernetes.major, kubernetes.minor) {

@@ -127,6 +127,7 @@ pub(super) fn pod(object: &Object) -> Pod {
         mirror,
         static_image: container.map(|container| container.get("image").text().into()),
         has_empty_dir: object.at("spec.volumes").items().iter().any(|volume| volume.get("emptyDir").exists()),
+        requests: Default::default(),
     }
 }
 

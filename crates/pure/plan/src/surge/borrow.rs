@@ -51,7 +51,9 @@ pub(super) fn raise(at: &Situation<'_>, decision: &Decision) -> Vec<MachineOrder
     if !decision.ledger.progress.rollouts.iter().any(|it| matches!(it.waiting, Some(Wait::Spares { .. }))) {
         return Vec::new();
     }
-    let mut sets = wanted(at.snapshot, at.rollouts, at.ledger);
+    // This very decision may have left nodes out.
+    let snapshot = Snapshot { skipped: &at.snapshot.skipped | &decision.ledger.skipped, ..at.snapshot.clone() };
+    let mut sets = wanted(&snapshot, at.rollouts, at.ledger);
     sets.retain(|set| set.surge.is_none());
     if sets.iter().any(|set| obstacle(set, at.snapshot, at.rollouts).is_some()) {
         return Vec::new();

@@ -145,7 +145,7 @@ impl<'a> Return<'a> {
                 self.actions.extend(actions);
             }
             Some(Drain::Going(..) | Drain::Empty) => {
-                waiting = unavailable_workload(&slot.evicted, at.snapshot, availability);
+                waiting = slot.evicted.iter().find_map(|it| unavailable_workload(it, at.snapshot, availability));
                 deadline = deadline.saturating_add(at.policy.deadlines.workloads);
                 if waiting.is_none() {
                     // What the next spare's drain takes from them is not this one's to wait for.

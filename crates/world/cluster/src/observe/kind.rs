@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use refit_model::{Snapshot, launch::Launch, node::ConfigMarks, pod::ObjectName, surge::Backing};
+use refit_model::{Snapshot, launch::Launch, node::ConfigMarks, pod::ObjectName, resources::Share, surge::Backing};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
@@ -100,6 +100,19 @@ pub struct Annotations {
     config_serial: Option<String>,
     #[serde(rename = "refit.dev/drift-repaired")]
     drift_repaired: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Quantities {
+    cpu: String,
+    memory: String,
+}
+
+impl Quantities {
+    pub fn share(&self) -> Share {
+        Share::of(&self.cpu, &self.memory)
+    }
 }
 
 impl Annotations {

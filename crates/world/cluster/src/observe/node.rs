@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use refit_model::{
     Snapshot,
-    node::{Arch, Node, Revision},
+    node::{Arch, Node, Revision, WAITING_TAINT},
 };
 use serde::Deserialize;
 
 use super::{
     interner::Interner,
-    kind::{Condition, Kind, Object},
+    kind::{Condition, Kind, Object, Quantities},
 };
 
 pub struct Nodes;
@@ -35,6 +35,7 @@ pub struct Status {
     addresses: Vec<Address>,
     conditions: Vec<Condition>,
     node_info: Info,
+    allocatable: Quantities,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,6 +87,8 @@ impl Kind for Nodes {
             config: metadata.annotations.config(),
             backing: metadata.annotations.backing(),
             claim: metadata.annotations.claim,
+            is_shunned: spec.taints.iter().any(|taint| taint.key == WAITING_TAINT),
+            allocatable: status.allocatable.share(),
             taints: spec.taints.into_iter().filter(keeps_pods_off).map(|taint| taint.key).collect(),
         };
         snapshot.nodes.insert(node.name.clone(), Arc::new(node));

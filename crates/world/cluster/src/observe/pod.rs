@@ -10,7 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     interner::Interner,
-    kind::{Condition, Kind, Object},
+    kind::{Condition, Kind, Object, Quantities},
 };
 
 /// The node name of pods that wait to be scheduled.
@@ -30,6 +30,13 @@ pub struct Spec {
 #[serde(default)]
 struct Container {
     image: String,
+    resources: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    requests: Quantities,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +76,7 @@ impl Kind for Pods {
             mirror,
             static_image: spec.containers.first().filter(|_| mirror).map(|container| interner.text(&container.image)),
             has_empty_dir: spec.volumes.iter().any(|volume| volume.empty_dir.is_some()),
+            requests: spec.containers.iter().map(|container| container.resources.requests.share()).sum(),
         };
         // Being scheduled is the only move that a pod ever makes.
         if spec.node_name != UNSCHEDULED {

@@ -5,6 +5,7 @@ use refit_model::{
     launch::Launch,
     node::{Arch, CLAIM_ANNOTATION, Node},
     pod::{Budget, Controller, ControllerKind, ObjectName, Pod, PodPhase},
+    resources::Share,
 };
 use serde_json::json;
 
@@ -21,11 +22,12 @@ async fn a_listed_node_keeps_what_an_upgrade_needs() {
             "machineconfiguration.openshift.io/currentConfig": "rendered-a", "refit.dev/config-serial": "2",
         }},
         "spec": {"unschedulable": true, "taints": [
-            {"key": "hard", "effect": "NoExecute"}, {"key": "soft", "effect": "PreferNoSchedule"},
+            {"key": "hard", "effect": "NoExecute"}, {"key": "refit.dev/waiting", "effect": "PreferNoSchedule"},
         ]},
         "status": {
             "addresses": [{"type": "Hostname", "address": "full"}, {"type": "InternalIP", "address": "192.0.2.1"}],
             "conditions": [{"type": "DiskPressure", "status": "False"}, {"type": "Ready", "status": "True", "message": "fine"}],
+            "allocatable": {"cpu": "3500m", "memory": "2Gi"},
             "nodeInfo": {
                 "kubeletVersion": "v1.33.4", "architecture": "arm64", "containerRuntimeVersion": "containerd://1.7.24", "operatingSystem": "linux",
                 "machineID": "machine", "bootID": "boot",
@@ -52,6 +54,8 @@ async fn a_listed_node_keeps_what_an_upgrade_needs() {
         taints: vec!["hard".into(), "node.kubernetes.io/not-ready".into()],
         launch: Launch::parse(r#"["--data-dir=/a","--etcd-image=e"]"#, ""),
         backing: None,
+        is_shunned: true,
+        allocatable: Share { millicores: 3500, mebibytes: 2048 },
         created: created["metadata"]["creationTimestamp"].as_str().unwrap().parse().ok(),
         config: refit_model::node::ConfigMarks { current: "rendered-a".into(), serial: 2, ..Default::default() },
     };
@@ -71,6 +75,7 @@ async fn a_pod_keeps_what_a_drain_needs() {
         "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
     });
     full["spec"]["volumes"] = json!([{"name": "scratch", "emptyDir": {}}]);
+    full["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "0.25", "memory": "64Mi"}});
     let mirror = json!({"spec": spec, "metadata": {
         "name": "mirror", "annotations": {"kubernetes.io/config.mirror": "x"}, "ownerReferences": [owner("example.com/v1")],
     }});
@@ -88,6 +93,7 @@ async fn a_pod_keeps_what_a_drain_needs() {
         phase: PodPhase::Running,
         ready: true,
         has_empty_dir: true,
+        requests: Share { millicores: 250, mebibytes: 64 },
         ..Pod::default()
     };
     assert_eq!(*full, expected);

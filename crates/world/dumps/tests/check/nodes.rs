@@ -30,8 +30,9 @@ fn a_healthy_cluster_of_each_distribution_is_ready_for_its_next_minor() {
 }
 
 #[test]
-fn the_target_must_be_at_most_one_minor_on() {
-    only(Cluster::kubeadm().check_to("1.35"), "blocker version-skips-minor");
+fn the_target_must_be_ahead_and_within_reach() {
+    assert_says(&only(Cluster::kubeadm().check_to("1.35"), "note version-skips-minor"), "pass v1.34");
+    only(Cluster::kubeadm_at("v1.24.0").check_to("1.35"), "blocker version-skips-minor");
     only(Cluster::kubeadm().check_to("v1.33.3"), "blocker version-downgrade");
     for to in ["1.33", "v1.33.4", "v1.33.9", "v1.34.0"] {
         assert_quiet(Cluster::kubeadm().check_to(to));

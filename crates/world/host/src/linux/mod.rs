@@ -11,6 +11,7 @@ mod logrus;
 mod obstruction;
 mod openrc;
 mod os;
+mod ostree_status;
 mod packaging;
 mod program;
 mod rpm;

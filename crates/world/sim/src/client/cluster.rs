@@ -20,7 +20,7 @@ use crate::world::{Object, World};
 const LOOK_PER_NODE: Duration = Duration::from_millis(1);
 
 impl Client {
-    async fn request<T>(&self, effect: impl FnOnce(&mut World) -> Write<T> + 'static) -> Write<T> {
+    pub(super) async fn request<T>(&self, effect: impl FnOnce(&mut World) -> Write<T> + 'static) -> Write<T> {
         self.send(effect).await.unwrap_or_else(|| Write::Unknown(NO_REPLY.to_owned()))
     }
 }
@@ -63,6 +63,11 @@ impl Cluster for Client {
     async fn uncordon(&self, node: &Node) -> Write {
         let node = node.clone();
         self.request(move |world| world.patch_node(&node, None)).await
+    }
+
+    async fn shun(&self, node: &Node, shunned: bool) -> Write {
+        let node = node.clone();
+        self.request(move |world| world.change_node_as_seen(&node, |node| node.is_shunned = shunned)).await
     }
 
     async fn evict(&self, pod: &Pod) -> Write {

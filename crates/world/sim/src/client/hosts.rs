@@ -33,7 +33,7 @@ impl Hosts for Client {
     }
 
     async fn stage(&self, host: &str, steps: &[Step]) -> Result<(), HostError> {
-        let (transfer, steps) = (self.world.borrow().timings.stage, steps.to_vec());
+        let (transfer, steps) = (self.read(|world| world.timings.stage.draw(&mut world.random)).await, steps.to_vec());
         self.pass(transfer).await;
         self.tell(host, |world, host| world.stage(host, steps)).await
     }

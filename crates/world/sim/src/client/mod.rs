@@ -1,6 +1,7 @@
 //! One engine's way to the world, on which calls take time, replies get lost, and the engine may die.
 
 mod cluster;
+mod desk;
 mod etcd;
 mod hosts;
 mod store;
@@ -13,6 +14,7 @@ use std::{
     time::Duration,
 };
 
+pub use desk::Desk;
 use jiff::{SignedDuration, Timestamp};
 use refit_engine::world::Clock;
 pub use store::Shelf;
@@ -31,6 +33,8 @@ pub struct Client {
     pub writes: Cell<usize>,
     pub crashed: Cell<bool>,
     pub frozen_until: Cell<Duration>,
+    /// How far its clock is ahead.
+    pub skew: Cell<SignedDuration>,
 }
 
 impl Client {
@@ -42,11 +46,16 @@ impl Client {
             writes: Cell::new(0),
             crashed: Cell::new(false),
             frozen_until: Cell::default(),
+            skew: Cell::default(),
         }
     }
 
     pub fn elapsed(&self) -> Duration {
         self.world.borrow().elapsed()
+    }
+
+    pub fn note(&self, fact: Fact) {
+        self.world.borrow_mut().note(fact);
     }
 
     async fn pass(&self, duration: Duration) {
@@ -107,7 +116,7 @@ impl Client {
             Some(Mishap::Freeze(duration)) => {
                 self.frozen_until.set(self.elapsed().saturating_add(duration));
                 self.pass(duration).await;
-                self.world.borrow_mut().note(Fact::EngineWatching);
+                self.note(Fact::EngineWatching);
             }
         }
     }
@@ -115,7 +124,11 @@ impl Client {
 
 impl Clock for Client {
     fn now(&self) -> Timestamp {
-        self.world.borrow().now()
+        self.world.borrow().now().checked_add(self.skew.get()).unwrap_or(Timestamp::MAX)
+    }
+
+    fn uptime(&self) -> SignedDuration {
+        self.elapsed().try_into().unwrap_or(SignedDuration::MAX)
     }
 
     async fn sleep(&self, duration: SignedDuration) {

@@ -1,7 +1,8 @@
 //! Checks the design's ten invariants against a trace. It shares no code with the planner, and believes of the
 //! engine only what that has written to the cluster.
 //!
-//! Not judged here, since the simulator has no part in them: that the checks have passed (1), that a backup can be
+//! Not judged here, since the simulator has no part in them: that the checks have passed and that a
+//! Job has its image (1), that a backup can be
 //! read (2), what the printed plan says (3, 9), etcd's versions (4), and abort and retarget (8).
 
 mod rules;

@@ -9,7 +9,7 @@ use refit_model::{
 };
 
 use super::standing::{Cordon, NodeStanding, Standing};
-use crate::trace::Fact;
+use crate::trace::{Fact, PLAN};
 
 type Rule = fn(&Standing<'_>, &Fact) -> Option<String>;
 
@@ -27,17 +27,29 @@ pub const ALL: [Rule; 10] = [
     waits_end_and_are_explained,
 ];
 
+const POOLS: &str = "config/";
+
 /// Trouble that is not refit's doing counts against it only once it has had this long to notice.
 const TIME_TO_NOTICE: Duration = Duration::from_secs(30);
 /// Covers an outage of the only API server, during which no reason can be written.
 const TIME_TO_EXPLAIN: Duration = Duration::from_secs(180);
 
+/// A pool's steps have the node's serial in the middle of the rollout's name.
+fn is_of(step: &str, rollout: &str) -> bool {
+    step.ends_with(rollout.trim_start_matches(POOLS))
+}
+
+/// What an upgrade's end says nothing of.
+fn is_of_a_shift(work: &str) -> bool {
+    work == PLAN || work.starts_with(POOLS)
+}
+
 fn staged_before_touched(standing: &Standing<'_>, fact: &Fact) -> Option<String> {
     let (Fact::Cordoned { node: name, rollout: work } | Fact::StepBegan { host: name, step: work }) = fact else {
         return None;
     };
-    let is_staged = standing.nodes.get(name.as_str())?.staged.iter().any(|step| step.ends_with(work.as_str()));
-    (!is_staged).then(|| format!("{name} was touched for {work}, which is not staged there"))
+    let is_staged = standing.nodes.get(name.as_str())?.staged.iter().any(|step| is_of(step, work));
+    (!is_staged && work != PLAN).then(|| format!("{name} was touched for {work}, which is not staged there"))
 }
 
 fn backed_up_before_control_plane_changes(standing: &Standing<'_>, fact: &Fact) -> Option<String> {
@@ -103,15 +115,21 @@ fn within_budgets(standing: &Standing<'_>, fact: &Fact) -> Option<String> {
         Fact::Cordoned { node: name, .. } | Fact::StepBegan { host: name, .. } => name,
         _ => return None,
     };
+    // From its slot's claim on, a node counts as out.
+    let slot = standing.nodes.get(name.as_str())?.slot.as_ref();
+    let claimed = slot.map_or(standing.now, |slot| slot.since);
+    let was_known = |since: Duration| claimed.saturating_sub(since) > TIME_TO_NOTICE || since.is_zero();
     let is_out = |node: &NodeStanding<'_>| {
-        node.cordon.is_some()
+        node.cordon.is_some_and(|cordon| cordon == Cordon::Refit || was_known(node.foreign_cordon_since))
             || node.running.is_some()
-            || node
-                .not_ready_since
-                .or(node.server_down_since)
-                .is_some_and(|since| !node.lost_power || standing.since(since) > TIME_TO_NOTICE)
+            || match node.lost_power {
+                // The budget goes by what its Node says.
+                true => node.not_ready_since.is_some_and(was_known),
+                false => node.not_ready_since.or(node.server_down_since).is_some(),
+            }
     };
-    standing.nodes.get(name.as_str()).filter(|node| !is_out(node))?;
+    let is_out_already = |node: &NodeStanding<'_>| node.cordon.is_some() || is_out(node);
+    standing.nodes.get(name.as_str()).filter(|node| !is_out_already(node) && slot.is_none_or(|slot| !slot.was_free))?;
     let out: Vec<_> = standing.others(name).filter(|(_, node)| is_out(node)).map(|(other, _)| other).collect();
     (out.len() >= standing.limits.nodes_out).then(|| format!("{name} was taken out beside {}", out.join(", ")))
 }
@@ -121,7 +139,7 @@ fn proven_before_returned(standing: &Standing<'_>, fact: &Fact) -> Option<String
     standing.nodes.iter().find_map(|(name, node)| {
         let (slot, next) = (node.slot.as_ref()?, slots.iter().find(|slot| slot.host == *name).map(|slot| slot.phase));
         let is_committed =
-            |(step, state): (&&str, &StepState)| step.ends_with(&slot.held.rollout) && *state == StepState::Committed;
+            |(step, state): (&&str, &StepState)| is_of(step, &slot.held.rollout) && *state == StepState::Committed;
         let has_settled =
             node.lost_power || node.well_since.is_some_and(|it| standing.since(it) >= standing.limits.settle);
         match (slot.held.phase, next) {
@@ -146,7 +164,10 @@ fn cordons_accounted_for(standing: &Standing<'_>, fact: &Fact) -> Option<String>
             // A node that would not drain is put back, so that failure is no reason.
             let reasons = standing.failures.iter().filter(|failure| failure.kind != FailureKind::WouldNotDrain);
             let explained: Vec<_> = reasons.filter_map(|failure| failure.host.as_deref()).collect();
-            let mut left = standing.nodes.iter().filter(|(_, node)| node.cordon == Some(Cordon::Refit));
+            let mut left = standing.nodes.iter().filter(|(_, node)| {
+                node.cordon == Some(Cordon::Refit)
+                    && node.slot.as_ref().is_none_or(|it| !is_of_a_shift(&it.held.rollout))
+            });
             left.find(|(name, _)| !explained.contains(name)).map(|(name, _)| format!("{name} was left cordoned"))
         }
         _ => None,
@@ -165,6 +186,8 @@ fn failures_halt(standing: &Standing<'_>, fact: &Fact) -> Option<String> {
     let place = |work: &str| standing.limits.sequence.iter().position(|rollout| work.ends_with(rollout.as_str()));
     let is_before = |earlier: &str, later: &str| place(earlier).zip(place(later)).is_some_and(|(a, b)| a < b);
     match fact {
+        // Its slots are old ones.
+        Fact::LedgerWritten { .. } if standing.restored_at == Some(standing.now) => None,
         Fact::LedgerWritten { slots, failures } => {
             let is_new = |host: &str| standing.nodes.get(host).is_some_and(|node| node.phase().is_none());
             slots.iter().filter(|slot| is_new(&slot.host)).find_map(|slot| {
@@ -175,9 +198,9 @@ fn failures_halt(standing: &Standing<'_>, fact: &Fact) -> Option<String> {
                 is_halted.then(|| format!("{} started on {} despite a failure", slot.rollout, slot.host))
             })
         }
-        Fact::EngineConcluded { completed: true } => {
-            failed_steps.next().map(|step| format!("the upgrade completed though {step} had failed"))
-        }
+        Fact::EngineConcluded { completed: true } => failed_steps
+            .find(|step| !is_of_a_shift(step))
+            .map(|step| format!("the upgrade completed though {step} had failed")),
         _ => None,
     }
 }

@@ -23,7 +23,9 @@ pub struct Standing<'a> {
     /// When each was taken, and of which version.
     pub backups: Vec<(Duration, Option<&'a Version>)>,
     pub watched_since: Duration,
+    pub restored_at: Option<Duration>,
     available: BTreeMap<&'a Controller, u32>,
+    left: BTreeSet<&'a str>,
 }
 
 #[derive(Default)]
@@ -39,6 +41,7 @@ pub struct NodeStanding<'a> {
     /// Its trouble since then is not refit's doing.
     pub lost_power: bool,
     pub cordon: Option<Cordon>,
+    pub foreign_cordon_since: Duration,
     pub staged: BTreeSet<&'a str>,
     pub running: Option<&'a str>,
     pub outcomes: BTreeMap<&'a str, StepState>,
@@ -53,6 +56,9 @@ pub enum Cordon {
 
 pub struct SlotStanding<'a> {
     pub held: &'a HeldSlot,
+    pub since: Duration,
+    /// Its node was out of service by then, so it has cost nothing.
+    pub was_free: bool,
     pub phase_since: Duration,
     pub unexplained_since: Option<Duration>,
     /// The least that each workload had available from the slot's claim until its first eviction here.
@@ -65,8 +71,8 @@ pub struct SlotStanding<'a> {
 impl<'a> Standing<'a> {
     pub fn new(limits: &'a Limits) -> Self {
         let (now, watched_since) = Default::default();
-        let (nodes, available) = Default::default();
-        Self { limits, now, nodes, failures: &[], backups: Vec::new(), watched_since, available }
+        let (nodes, available, left, restored_at) = Default::default();
+        Self { limits, now, nodes, failures: &[], backups: Vec::new(), watched_since, restored_at, available, left }
     }
 
     pub fn since(&self, time: Duration) -> Duration {
@@ -89,7 +95,22 @@ impl<'a> Standing<'a> {
                 node.api_server = Some(version);
                 node.server_down_since = lasting(node.server_down_since, !(*api_up && *etcd_up));
             }),
-            Fact::CordonedByOthers { node } => self.change(node, |node| node.cordon = Some(Cordon::Others)),
+            Fact::CordonedByOthers { node } => {
+                self.change(node, |node| (node.cordon, node.foreign_cordon_since) = (Some(Cordon::Others), now))
+            }
+            Fact::UncordonedByOthers { node } => self.change(node, |node| node.cordon = None),
+            Fact::Reclaimed { node, is_claimed } => {
+                self.change(node, |node| node.cordon = is_claimed.then_some(Cordon::Refit))
+            }
+            Fact::Left { node } => {
+                self.nodes.remove(node.as_str());
+                self.left.insert(node);
+            }
+            Fact::Restored => {
+                self.failures = &[];
+                self.nodes.values_mut().for_each(|node| node.slot = None);
+                self.restored_at = Some(now);
+            }
             Fact::Cordoned { node, .. } => self.change(node, |node| node.cordon = node.cordon.or(Some(Cordon::Refit))),
             Fact::Uncordoned { node } => self.change(node, |node| node.cordon = None),
             Fact::PowerCut { host } => self.change(host, |node| node.lost_power = true),
@@ -111,12 +132,15 @@ impl<'a> Standing<'a> {
                 self.failures = failures;
                 self.hold(slots);
             }
-            Fact::EngineWatching => self.watched_since = now,
+            Fact::EngineWatching | Fact::EngineHindered => self.watched_since = now,
             Fact::Evicted { workload: None, .. } | Fact::EngineConcluded { .. } => {}
         }
     }
 
     fn change(&mut self, name: &'a str, change: impl FnOnce(&mut NodeStanding<'a>)) {
+        if self.left.contains(name) {
+            return;
+        }
         let node = self.nodes.entry(name).or_default();
         change(node);
         let is_down = node.not_ready_since.or(node.server_down_since).is_some();
@@ -143,6 +167,8 @@ impl<'a> Standing<'a> {
             let Some(held) = slots.iter().find(|slot| slot.host == *name) else { continue };
             let slot = node.slot.insert(earlier.unwrap_or_else(|| SlotStanding {
                 held,
+                since: now,
+                was_free: node.cordon.is_some() || node.not_ready_since.is_some(),
                 phase_since: now,
                 unexplained_since: None,
                 before: self.available.clone(),

@@ -104,7 +104,9 @@ impl World {
     /// Each API server talks to the etcd member beside it.
     pub fn api_is_up(&self) -> bool {
         let mut servers = self.control_plane.servers.values();
-        servers.any(|server| server.serves_api() && server.etcd_outages == 0) && self.control_plane.has_datastore()
+        self.api_outages == 0
+            && servers.any(|server| server.serves_api() && server.etcd_outages == 0)
+            && self.control_plane.has_datastore()
     }
 
     pub fn api_server(&self, host: &str) -> Result<ApiServer, String> {

@@ -26,7 +26,7 @@ impl World {
         version.iter().for_each(|version| self.start_service(host, version));
         let ready = version.clone().is_some_and(|it| !self.has_defect(host, &Defect::KubeletNeverReady(it)));
         let message = if ready { "" } else { "container runtime network not ready" }.to_owned();
-        self.unless_kubelet_changes(host, UNTIL_READY, move |world, host| {
+        self.unless_kubelet_changes(host, self.left_of_step(host).max(UNTIL_READY), move |world, host| {
             let boot = world.os(host).boot_id();
             world.change_node(host, |node| {
                 (node.kubelet, node.ready, node.ready_message, node.boot_id) = (version, ready, message, boot)

@@ -31,6 +31,8 @@ pub struct Machine {
     units: BTreeMap<String, Unit>,
     has_service: bool,
     service_runs: bool,
+    /// Its Node is not Ready anew before that.
+    step_ends: Duration,
     /// The step that the trace knows to be active.
     traced_step: Option<String>,
     defect: Option<Defect>,
@@ -77,6 +79,9 @@ impl World {
     }
 
     pub fn start(&mut self, host: &str, order: Order) -> Result<Journal, HostError> {
+        if let Some(machine) = self.machines.get_mut(host).filter(|machine| !machine.service_runs) {
+            machine.step_ends = self.elapsed + self.timings.step.draw(&mut self.random);
+        }
         let Reply::Started { journal } = self.serve(host, Request::Start(order))? else {
             return Err(HostError::Failed("the host answered another request".to_owned()));
         };
@@ -93,8 +98,11 @@ impl World {
     }
 
     pub fn set_defect(&mut self, host: &str, defect: Option<Defect>) {
-        if let Some(machine) = self.machines.get_mut(host) {
-            machine.defect = defect;
+        let Some(machine) = self.machines.get_mut(host) else { return };
+        let has_failed = machine.units.get(kubelet::UNIT).is_some_and(|unit| !unit.running);
+        // systemd keeps trying.
+        if std::mem::replace(&mut machine.defect, defect).is_some() && has_failed && machine.has_power {
+            self.start_kubelet(host);
         }
     }
 
@@ -156,6 +164,7 @@ impl World {
             units: BTreeMap::new(),
             has_service: false,
             service_runs: false,
+            step_ends: Duration::ZERO,
             traced_step: None,
             defect: None,
         };
@@ -171,6 +180,10 @@ impl World {
             self.set_own_pods_ready(host, true);
             self.start_kubelet(host);
         }
+    }
+
+    pub(super) fn left_of_step(&self, host: &str) -> Duration {
+        self.machines.get(host).map_or(Duration::ZERO, |machine| machine.step_ends.saturating_sub(self.elapsed))
     }
 
     pub(super) fn has_defect(&self, host: &str, defect: &Defect) -> bool {

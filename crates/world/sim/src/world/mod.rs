@@ -2,6 +2,7 @@
 
 mod control_plane;
 mod fixture;
+mod jobs;
 mod kubeadm;
 mod kubelet;
 mod machine;
@@ -11,6 +12,7 @@ mod origin;
 mod pods;
 mod rancher;
 mod snapshots;
+mod strangers;
 mod system;
 
 use std::{
@@ -21,12 +23,13 @@ use std::{
 use control_plane::ControlPlane;
 pub use fixture::Fixture;
 use jiff::Timestamp;
+pub use jobs::Jobs;
 use machine::Machine;
 pub use objects::Object;
 use objects::Objects;
 pub use origin::Origin;
 use pods::Pods;
-use refit_model::{Digest, Snapshot, Version};
+use refit_model::{Digest, Snapshot, Version, pod::Controller};
 
 use crate::{
     Faults, Timings,
@@ -42,11 +45,16 @@ pub struct World {
     /// `None` unless it is recorded.
     pub trace: Option<Trace>,
     pub evictions: usize,
+    /// The workloads that have had no pod available at some time.
+    pub emptied: BTreeSet<Controller>,
     /// What every gate finds.
     pub gated_objects: Vec<serde_json::Value>,
     /// The hosts that hold a pause.
     pub held: BTreeSet<String>,
+    pub jobs: Jobs,
 
+    /// Those under way that are no server's.
+    api_outages: u32,
     started: Timestamp,
     elapsed: Duration,
     /// Happenings at the same time keep their order.

@@ -42,7 +42,7 @@ pub trait Object: Clone + 'static {
         true
     }
 
-    fn fact(&self) -> Option<Fact> {
+    fn fact(&self, _before: Option<&Self>) -> Option<Fact> {
         None
     }
 }
@@ -50,6 +50,10 @@ pub trait Object: Clone + 'static {
 impl Object for Lease {
     fn history(objects: &mut Objects) -> &mut History<Option<Versioned<Self>>> {
         &mut objects.lease
+    }
+
+    fn fact(&self, before: Option<&Self>) -> Option<Fact> {
+        before.filter(|before| before.holder != self.holder).map(|_| Fact::EngineWatching)
     }
 }
 
@@ -68,7 +72,7 @@ impl Object for Ledger {
         &mut objects.ledger
     }
 
-    fn fact(&self) -> Option<Fact> {
+    fn fact(&self, _before: Option<&Self>) -> Option<Fact> {
         let slots = self.slots.iter().map(|(host, slot)| HeldSlot {
             host: host.clone(),
             rollout: slot.rollout.clone(),
@@ -138,15 +142,33 @@ impl World {
         if !T::is_served(&self.objects) {
             return Write::Refused(Refusal::Denied("the server could not find the requested resource".to_owned()));
         }
+        if self.by_chance(self.faults.conflict) {
+            let same = self.stored::<T>();
+            self.put_object(same);
+        }
         if T::history(&mut self.objects).current.as_ref().map(|stored| &stored.revision) != expected.as_ref() {
             return Write::Refused(Refusal::Conflict);
         }
-        if let Some(fact) = self.trace.as_ref().and_then(|_| value.fact()) {
+        let before = T::history(&mut self.objects).current.as_ref().map(|stored| &stored.value);
+        if let Some(fact) = self.trace.as_ref().and_then(|_| value.fact(before)) {
             self.note(fact);
         }
         let revision = self.objects.next_revision();
         T::history(&mut self.objects).set(Some(Versioned { value, revision: revision.clone() }), self.elapsed);
         Write::Done(revision)
+    }
+
+    /// Whatever its revision.
+    pub(super) fn overwrite<T: Object>(&mut self, value: Option<T>) {
+        if let Some(fact) = value.as_ref().and_then(|value| value.fact(None)) {
+            self.note(fact);
+        }
+        self.put_object(value);
+    }
+
+    fn put_object<T: Object>(&mut self, value: Option<T>) {
+        let revision = self.objects.next_revision();
+        T::history(&mut self.objects).set(value.map(|value| Versioned { value, revision }), self.elapsed);
     }
 
     pub fn install_definitions(&mut self) -> Write {
@@ -176,6 +198,7 @@ impl World {
         snapshot.pods.clone_from(&self.objects.snapshots.get(pods, now).pods);
         snapshot.budgets.clone_from(&self.objects.snapshots.get(budgets, now).budgets);
         for name in focus {
+            snapshot.nodes.remove(name);
             snapshot.nodes.extend(self.api.nodes.get(name).map(|node| (name.clone(), node.clone())));
             let pods = self.api.pods.get(name.as_str()).cloned().unwrap_or_default();
             snapshot.pods.insert(name.as_str().into(), pods);
@@ -185,18 +208,28 @@ impl World {
 
     /// Cordons and claims, or with `None` removes both.
     pub fn patch_node(&mut self, seen: &Node, claim: Option<String>) -> Write {
+        let fact = match claim.clone() {
+            Some(rollout) => Fact::Cordoned { node: seen.name.clone(), rollout },
+            None => Fact::Uncordoned { node: seen.name.clone() },
+        };
+        let write = self.change_node_as_seen(seen, |node| (node.unschedulable, node.claim) = (claim.is_some(), claim));
+        if write == Write::Done(()) {
+            self.note(fact);
+        }
+        write
+    }
+
+    pub fn change_node_as_seen(&mut self, seen: &Node, change: impl FnOnce(&mut Node)) -> Write {
         if !self.api_is_up() {
             return Write::Unknown(API_DOWN.to_owned());
+        }
+        if self.by_chance(self.faults.conflict) {
+            self.change_node(&seen.name, |_| {});
         }
         if self.api.nodes.get(&seen.name).is_none_or(|node| node.revision != seen.revision) {
             return Write::Refused(Refusal::Conflict);
         }
-        let node = seen.name.clone();
-        self.note(match claim.clone() {
-            Some(rollout) => Fact::Cordoned { node, rollout },
-            None => Fact::Uncordoned { node },
-        });
-        self.change_node(&seen.name, |node| (node.unschedulable, node.claim) = (claim.is_some(), claim));
+        self.change_node(&seen.name, change);
         Write::Done(())
     }
 

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
 };
 
 use refit_engine::world::{Refusal, Write};
@@ -55,7 +54,7 @@ impl World {
         }
         let lacking = |(_, budget): (_, &Budget)| (budget.desired_healthy + 1).saturating_sub(budget.current_healthy);
         let shortfall = self.budgets_of(&pod).filter(|_| pod.ready).map(lacking).max().unwrap_or(0);
-        let workload = pod.controller.clone().filter(|_| !pod.is_finished());
+        let workload = pod.controller.clone().filter(|_| pod.is_available());
         self.note(Fact::Evicted { node: node.to_string(), workload, shortfall });
         self.evictions += 1;
         self.change_pod(name, |pod| pod.terminating = true);
@@ -82,6 +81,17 @@ impl World {
             }
         }
         self.schedule_pending();
+    }
+
+    /// As the garbage collector does with those of a node that is gone.
+    pub(super) fn collect_pods(&mut self, node: &str) {
+        for pod in Vec::from_iter(self.api.pods_on(node).cloned()) {
+            self.change_pod(&pod.name, |pod| pod.terminating = true);
+            self.take(&pod.name);
+            if !pod.terminating {
+                self.replace(&pod, node);
+            }
+        }
     }
 
     /// Marks the node's DaemonSet and static pods, and returns those that this has changed.
@@ -129,6 +139,9 @@ impl World {
             let available = self.pods.available.entry(workload.clone()).or_default();
             *available = available.saturating_add_signed(gain);
             let pods = *available;
+            self.emptied.extend(
+                (pods == 0 && !pod.mirror).then(|| workload.clone()).filter(|it| it.kind != ControllerKind::DaemonSet),
+            );
             self.note(Fact::Available { workload, pods });
         }
     }
@@ -163,8 +176,8 @@ impl World {
 
     /// Only a kubelet that is there can finish a deletion.
     fn let_go(&mut self, pod: Pod, node: &str) {
-        let node = node.to_owned();
-        self.through_api(self.timings.pod_stop, move |world| {
+        let (node, time) = (node.to_owned(), self.timings.pod_stop.draw(&mut self.random));
+        self.through_api(time, move |world| {
             if world.api.nodes.get(&node).is_some_and(|node| !node.ready) {
                 return world.let_go(pod, &node);
             }
@@ -207,8 +220,16 @@ impl World {
         };
         let os = origin.as_ref().map_or("linux", |node| &node.os);
         let (last, first) = self.pods.node_names.split_at(self.random.usize(..=self.pods.node_names.len()));
-        let mut nodes = first.iter().chain(last).filter_map(|name| self.api.nodes.get(name));
-        let chosen = nodes.find(|node| node.in_service() && node.os == os && node.taints.iter().all(is_tolerated));
+        let nodes = first.iter().chain(last).filter_map(|name| self.api.nodes.get(name));
+        let mut open = nodes.filter(|node| node.in_service() && node.os == os && node.taints.iter().all(is_tolerated));
+        let requests = self.pod(&name).map(|(_, pod)| pod.requests).unwrap_or_default();
+        let fits = |node: &&Arc<Node>| {
+            let taken = self.api.pods_on(&node.name).filter(|pod| !pod.is_finished()).map(|pod| pod.requests).sum();
+            requests.fits_in(node.allocatable - taken)
+        };
+        // Where it fits nowhere, a real cluster may still preempt or grow.
+        let welcome = open.clone().filter(|node| !node.is_shunned).find(fits);
+        let chosen = welcome.or_else(|| open.clone().find(fits)).or_else(|| open.next());
         let Some(node) = chosen.map(|node| Shared::from(node.name.as_str())) else {
             return self.pods.pending.push((name, origin));
         };
@@ -219,8 +240,8 @@ impl World {
     }
 
     fn start_pod(&mut self, name: ObjectName) {
-        let jitter = Duration::from_millis(self.random.u64(..1000));
-        self.through_api(self.timings.pod_start + jitter, move |world| {
+        let time = self.timings.pod_start.draw(&mut self.random);
+        self.through_api(time, move |world| {
             world.change_pod(&name, |pod| (pod.phase, pod.ready) = (PodPhase::Running, true));
         });
     }

@@ -56,7 +56,7 @@ fn the_same_seed_gives_the_same_run() {
     let scenario = Scenario::new(1, 2);
     let trace = |seed| {
         let mut run = scenario.begin(seed, ());
-        run.simulation.set_faults(Faults { stale_read: 0.2, lost_reply: 0.2 });
+        run.simulation.set_faults(Faults { stale_read: 0.2, lost_reply: 0.2, conflict: 0.0 });
         run.upgrade(None);
         run.simulation.trace()
     };

@@ -152,7 +152,7 @@ fn hooks_run_around_each_node_and_a_failing_one_keeps_its_node_untouched() {
     };
     let scenario = Scenario::new(1, 3);
     let mut run = scenario.begin(0, ());
-    let setup = Setup { hooks: Hooks { before: Some(hook()), after: Some(hook()) }, ..scenario.setup() };
+    let setup = Setup { hooks: Hooks { before: Some(hook()), after: Some(hook()), gate: None }, ..scenario.setup() };
     let engine = run.simulation.start(setup, None, |_, _| {});
 
     let ending = run.simulation.run(engine, HOUR);

@@ -10,7 +10,7 @@ use refit_model::{
     pod::{Controller, ControllerKind, ObjectName},
     policy::{Policy, Unavailable},
 };
-use refit_sim::{Ending, dry_run, sample};
+use refit_sim::{Ending, Timings, dry_run, sample};
 
 use crate::scenario::{NEXT, Scenario};
 
@@ -20,7 +20,7 @@ fn a_dry_run_from_any_point_of_an_upgrade_sees_it_complete() {
     let mut run = scenario.begin(0, ());
     let engine = run.start("laptop", None);
     while run.simulation.run(engine, Duration::from_secs(2)) == Ending::OutOfTime {
-        let forecast = dry_run(run.simulation.state(), scenario.setup(), |_, _| {});
+        let forecast = dry_run(run.simulation.state(), scenario.setup(), Timings::default(), |_, _| {});
         assert_eq!(forecast.outcome, Outcome::Completed, "from {:?}", run.simulation.elapsed());
     }
 }
@@ -29,7 +29,7 @@ fn a_dry_run_from_any_point_of_an_upgrade_sees_it_complete() {
 fn a_dry_run_foresees_that_a_dead_etcd_member_keeps_the_upgrade_from_starting() {
     let mut scenario = Scenario::new(3, 1);
     scenario.origin.snapshot.etcd.as_mut().unwrap().0.insert("cp-3".to_owned(), Err("refused".to_owned()));
-    let forecast = dry_run(scenario.origin.clone(), scenario.setup(), |_, _| {});
+    let forecast = dry_run(scenario.origin.clone(), scenario.setup(), Timings::default(), |_, _| {});
     let Outcome::Halted(failures) = forecast.outcome else { panic!("{forecast:?}") };
     assert_eq!((failures[0].kind, forecast.evictions), (FailureKind::CannotStart, 0));
 }
@@ -48,7 +48,7 @@ fn a_dry_run_copes_with_5000_nodes_and_150000_pods() {
         }
     }
     let policy = Policy { max_unavailable: Unavailable::Percent(10), ..Policy::default() };
-    let forecast = dry_run(origin, sample::setup(sample::goal(&[NEXT]), policy), |_, _| {});
+    let forecast = dry_run(origin, sample::setup(sample::goal(&[NEXT]), policy), Timings::default(), |_, _| {});
     assert_eq!(forecast.outcome, Outcome::Completed);
     assert!(forecast.evictions >= 29 * 4997);
 }
@@ -70,7 +70,7 @@ fn a_dry_run_goes_through_an_etcd_stop_and_packages() {
     goal.choices.etcd_stop = "3.5.26".parse().ok();
     let done = RefCell::new(Vec::new());
 
-    let forecast = dry_run(origin, sample::setup(goal, Policy::default()), |_, event| {
+    let forecast = dry_run(origin, sample::setup(goal, Policy::default()), Timings::default(), |_, event| {
         if let Event::NodeDone { rollout, .. } = event {
             done.borrow_mut().push(rollout);
         }

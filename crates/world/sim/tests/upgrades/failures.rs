@@ -29,20 +29,20 @@ fn a_budget_that_never_opens_puts_its_node_back_and_the_others_finish() {
 
 #[test]
 fn a_kubelet_that_will_not_start_is_reverted_and_halts_all_after_it_until_a_retry() {
-    let scenario = Scenario { hops: vec![NEXT, AFTER_NEXT], ..Scenario::new(1, 3) };
+    let scenario = Scenario { hops: vec![NEXT, AFTER_NEXT], ..Scenario::new(1, 3) }.with_a_worker_behind();
     let mut run = scenario.begin(0, ());
-    run.simulation.set_defect("worker-2", Some(Defect::KubeletWillNotStart(NEXT)));
+    run.simulation.set_defect("worker-1", Some(Defect::KubeletWillNotStart(NEXT)));
 
     let failures = run.upgrade_until_halted();
 
     let [failure] = &failures[..] else { panic!("{failures:?}") };
-    assert_eq!((failure.kind, failure.host.as_deref()), (FailureKind::Reverted, Some("worker-2")));
+    assert_eq!((failure.kind, failure.host.as_deref()), (FailureKind::Reverted, Some("worker-1")));
     assert!(failure.message.contains("failed to parse kubelet flag"), "{}", failure.message);
-    assert_eq!(run.kubelets(), [NEXT, NEXT, VERSION, VERSION]);
+    assert_eq!(run.kubelets(), [NEXT, refit_model::Version { minor: 31, ..VERSION }, VERSION, VERSION]);
     assert!(run.simulation.state().snapshot.nodes.values().all(|node| node.in_service()));
     assert!(!run.disruptions().keys().any(|fact| fact.contains(&AFTER_NEXT.to_string())));
 
-    run.simulation.set_defect("worker-2", None);
+    run.simulation.set_defect("worker-1", None);
     assert_eq!(run.upgrade_until_halted(), failures, "nobody has asked for another try");
     assert_eq!(run.retry(failures), COMPLETED);
     run.assert_upgraded();

@@ -29,7 +29,7 @@ pub fn survive_chaos(scenario: &Scenario, count: u64) {
     let disruptions = scenario.clean_run().0.disruptions();
     for seed in seeds(count) {
         let (mut run, mut random) = (scenario.begin(seed, "chaos"), fastrand::Rng::with_seed(seed));
-        run.simulation.set_faults(Faults { stale_read: 0.3, lost_reply: 0.15 });
+        run.simulation.set_faults(Faults { stale_read: 0.3, lost_reply: 0.15, conflict: 0.0 });
         let mut crash = || {
             let moment = if random.bool() { Moment::Before } else { Moment::After };
             Some(Interruption { mishap: Mishap::Crash, moment, write: random.usize(1..80) })
@@ -58,7 +58,8 @@ fn three_control_plane_nodes_survive_a_crash_after_any_write() {
 
 #[test]
 fn two_hops_beside_a_second_rollout_survive_a_crash_after_any_write() {
-    let scenario = Scenario::new(1, 2).max_unavailable("2", 2).with_two_hops_and_a_second_rollout();
+    let scenario =
+        Scenario::new(1, 2).max_unavailable("2", 2).with_two_hops_and_a_second_rollout().with_a_worker_behind();
     crash_at_every_write(&scenario, Moment::After);
 }
 

@@ -15,7 +15,7 @@ use refit_model::{
 };
 use refit_plan::Source;
 use refit_sim::{
-    Ending, EngineId, Interruption, Origin, Simulation, Timings,
+    Ending, EngineId, Interruption, Origin, Simulation, Span, Timings,
     invariants::{self, Limits},
     sample,
     trace::Fact,
@@ -28,12 +28,13 @@ pub const COMPLETED: Ending = Ending::Outcome(Outcome::Completed);
 
 /// Short, since each virtual second costs a turn of the engine, and long enough for it to see every state.
 const TIMINGS: Timings = Timings {
-    stage: Duration::from_secs(1),
+    stage: Span::seconds(1, 1),
     backup: Duration::from_secs(1),
     kubeadm: Duration::from_secs(7),
     static_pod_restart: Duration::from_secs(2),
-    pod_stop: Duration::from_secs(1),
-    pod_start: Duration::from_secs(2),
+    pod_stop: Span::seconds(1, 1),
+    pod_start: Span::seconds(2, 3),
+    step: Span::seconds(0, 0),
 };
 
 #[derive(Clone)]
@@ -63,6 +64,13 @@ impl Scenario {
 
     pub fn with_two_hops_and_a_second_rollout(self) -> Self {
         Self { hops: vec![NEXT, AFTER_NEXT], restarts_runtime: true, ..self }
+    }
+
+    /// So that `worker-1` has to take the first of two hops, which the other workers sit out.
+    pub fn with_a_worker_behind(mut self) -> Self {
+        let worker = self.origin.snapshot.nodes.get_mut("worker-1").map(std::sync::Arc::make_mut).unwrap();
+        worker.kubelet = worker.kubelet.take().map(|kubelet| Version { minor: kubelet.minor - 2, ..kubelet });
+        self
     }
 
     /// `case` is printed with the seed if the test fails.
@@ -162,7 +170,11 @@ impl Run<'_> {
 
     pub fn assert_invariants(&self) {
         let breaches = invariants::check(&self.simulation.trace(), &self.scenario.limits());
-        assert!(breaches.is_empty(), "{}", breaches[0]);
+        assert!(
+            breaches.is_empty(),
+            "{}",
+            Vec::from_iter(breaches.iter().take(20).map(ToString::to_string)).join("\n")
+        );
     }
 
     pub fn assert_upgraded(&self) {
@@ -171,8 +183,8 @@ impl Run<'_> {
         for (name, node) in &snapshot.nodes {
             let was_cordoned = self.scenario.origin.snapshot.nodes[name].unschedulable;
             assert_eq!(
-                (node.kubelet.as_ref(), node.unschedulable, &node.claim),
-                (target, was_cordoned, &None),
+                (node.kubelet.as_ref(), node.unschedulable, &node.claim, node.is_shunned),
+                (target, was_cordoned, &None, false),
                 "{name}"
             );
         }
@@ -207,7 +219,10 @@ impl Run<'_> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            let trace = self.simulation.trace();
+            let mut trace = self.simulation.trace();
+            if let Some(first) = invariants::check(&trace, &self.scenario.limits()).first() {
+                trace.retain(|(at, _)| *at <= first.at);
+            }
             for (at, fact) in trace.iter().skip(trace.len().saturating_sub(400)) {
                 eprintln!("{at:>9.2?} {fact:?}");
             }

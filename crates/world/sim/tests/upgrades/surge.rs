@@ -82,7 +82,7 @@ fn stale_reads_and_lost_replies_scale_once() {
     let scenario = crowded();
     for seed in 0..20 {
         let mut run = scenario.begin(seed, "chaos");
-        run.simulation.set_faults(Faults { stale_read: 0.3, lost_reply: 0.15 });
+        run.simulation.set_faults(Faults { stale_read: 0.3, lost_reply: 0.15, conflict: 0.0 });
         assert_eq!(run.upgrade(None), COMPLETED);
         run.assert_upgraded();
         assert_given_back(&run);

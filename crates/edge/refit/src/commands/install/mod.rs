@@ -98,6 +98,10 @@ fn operator(args: &InstallArgs) -> Result<Vec<Value>> {
     let own = ["operator", "--listen=0.0.0.0:9783", &format!("--namespace={namespace}")].map(String::from);
     let flags = [&own[..], &args.operator_flags].concat();
     check(&flags).context("in the operator's flags")?;
+    anyhow::ensure!(
+        !flags.iter().any(|flag| flag.starts_with("--notify")),
+        "whoever can read pods would see --notify; put its URL in the Secret {namespace}/refit-webhook, under the key `url`"
+    );
 
     let mut objects = manifests::operator(namespace)?;
     let spec = &mut objects.last_mut().context("there is no Deployment")?["spec"];

@@ -124,6 +124,7 @@
               - { name: HOME, value: /work }
               - { name: TMPDIR, value: /work }
               - { name: REFIT_POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+              - { name: REFIT_NOTIFY, valueFrom: { secretKeyRef: { name: refit-webhook, key: url, optional: true } } }
             ports: [{ name: metrics, containerPort: 9783 }]
             livenessProbe: { httpGet: { path: /healthz, port: metrics }, timeoutSeconds: 5, failureThreshold: 6 }
             readinessProbe: { httpGet: { path: /readyz, port: metrics }, timeoutSeconds: 5, periodSeconds: 5 }

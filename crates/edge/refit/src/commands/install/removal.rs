@@ -98,6 +98,9 @@ async fn put_nodes_back(cluster: &Kube) -> Result<Vec<String>> {
         done(cluster.uncordon(node).await)?;
         notes.push(format!("{} is uncordoned{}.", node.name, if node.ready { "" } else { ", though it is not Ready" }));
     }
+    for node in cluster.observe_nodes().await?.nodes.values().filter(|node| node.is_shunned) {
+        done(cluster.shun(node, false).await)?;
+    }
     Ok(notes)
 }
 

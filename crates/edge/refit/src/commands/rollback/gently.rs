@@ -77,7 +77,7 @@ impl Work<'_> {
         orders.stage(std::slice::from_ref(&first_aid)).await.map_err(refusal)?;
         report.has_begun = true;
         orders.run_phase(&first_aid).await.map_err(Error::msg)?;
-        self.run_engine(lock, policy, hooks::of(&args.hooks, call.cluster)).await?;
+        self.run_engine(lock, policy, hooks::of(&args.hooks, &args.policy, call.cluster)?).await?;
         Ok(Ending::Completed { summary: format!("Rolled back to {}.", goal.target()) })
     }
 

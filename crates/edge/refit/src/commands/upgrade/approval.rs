@@ -16,6 +16,7 @@ use crate::{
     cli::{Output, UpgradeArgs},
     commands::operation::confirm,
     live::Live,
+    queries,
     view::{
         self,
         findings::Findings,
@@ -52,7 +53,7 @@ pub async fn obtain(
         }
         return Ok(None);
     };
-    match closed_gate(&live.cluster, &ready.policy.gates).await {
+    match closed_gate(&live.cluster, (&ready.policy.gates, queries::sentinel(&args.policy)?.as_ref())).await {
         Ok(Some(closed)) => view::warning(&format!("{closed}; no node starts until it opens")),
         Err(error @ ReadError::Refused(_)) => return Err(error).context("a --gate cannot be read"),
         Ok(None) | Err(ReadError::Unavailable(_)) => {}

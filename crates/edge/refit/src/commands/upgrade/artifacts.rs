@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
 use refit_distro::Distribution;
 use refit_fetch::{Source, Wanted};
 use refit_model::{
@@ -33,8 +34,13 @@ pub async fn resolve(source: &Source, request: &VersionRequest, distribution: &d
     Ok(target)
 }
 
+/// The hops, with their artifacts.
+pub async fn fetch(live: &Live, source: &Source, hops: &[Release], survey: &Survey) -> Result<Vec<Release>> {
+    stream::iter(hops).then(|hop| fetch_one(live, source, &hop.version, survey)).try_collect().await
+}
+
 /// The programs that no package brings, for the hosts' architectures, and the release's images.
-pub async fn fetch(live: &Live, source: &Source, version: &Version, survey: &Survey) -> Result<Release> {
+async fn fetch_one(live: &Live, source: &Source, version: &Version, survey: &Survey) -> Result<Release> {
     let (wanted, flavor) = (wanted(live, survey)?, version.flavor());
     // Then the hosts get everything themselves, and this machine needs no internet.
     let is_optional = wanted.programs.is_empty() && wanted.archives.is_empty() && source.is_upstream();

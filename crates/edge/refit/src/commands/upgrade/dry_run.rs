@@ -19,7 +19,7 @@ use crate::{
     exit::Exit,
     places,
     signals::Signals,
-    view::{self, findings::Findings, progress::Reporter, summary::Summary},
+    view::{self, findings::Findings, forecast::Forecast, progress::Reporter, summary::Summary},
 };
 
 /// `--dry-run --from`.
@@ -49,7 +49,7 @@ pub fn from_files(args: &UpgradeArgs, output: Option<Output>) -> Result<Exit> {
                     .clone()
                     .map_or_else(|| Ok(places::state()?.join("backups")), anyhow::Ok)?;
                 view::preamble(output, summary.plan.insert(ready.plan(cluster, backups)));
-                run(*ready, &mut summary, signals).await?
+                run(*ready, args, &mut summary, signals).await?
             }
             Prepared::No(ending) => {
                 summary.outcome = ending;
@@ -61,12 +61,14 @@ pub fn from_files(args: &UpgradeArgs, output: Option<Output>) -> Result<Exit> {
     })
 }
 
-pub async fn run(ready: Ready, summary: &mut Summary, signals: &mut Signals) -> Result<Exit> {
-    let cluster = summary.cluster.clone();
+pub async fn run(ready: Ready, args: &UpgradeArgs, summary: &mut Summary, signals: &mut Signals) -> Result<Exit> {
+    let (cluster, timings) = (summary.cluster.clone(), args.assumptions.timings());
     let simulation = tokio::task::spawn_blocking(move || {
         let mut setup = ready.setup(cluster, "the dry run".to_owned());
         // The simulation has no such objects. The checks have said how the gates stand.
         setup.policy.gates.clear();
+        // It forecasts the time of work.
+        (setup.policy.pace.windows, setup.policy.pace.soak) = Default::default();
         let Survey { mut snapshot, version, mut ledger, .. } = ready.survey;
         // Nobody could end a pause in there.
         ledger.control = Control::Run;
@@ -75,6 +77,7 @@ pub async fn run(ready: Ready, summary: &mut Summary, signals: &mut Signals) -> 
         refit_sim::dry_run(
             Origin { snapshot, ledger: Some(ledger), version, now: jiff::Timestamp::now() },
             setup,
+            timings,
             |elapsed, event| {
                 let since_midnight = jiff::Timestamp::UNIX_EPOCH.checked_add(elapsed).unwrap_or_default();
                 // Nobody should go looking for the simulator's backup.
@@ -89,6 +92,7 @@ pub async fn run(ready: Ready, summary: &mut Summary, signals: &mut Signals) -> 
         Err(exit) => return Ok(exit),
     };
     summary.seconds = forecast.duration.as_secs().try_into().ok();
+    summary.forecast = Some(Forecast::of(&forecast));
     summary.outcome = forecast.outcome.into();
     Ok(summary.outcome.exit())
 }

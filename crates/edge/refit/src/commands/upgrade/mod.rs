@@ -7,11 +7,12 @@ mod follow;
 mod foresight;
 mod prepare;
 mod request;
+pub mod route;
 mod session;
 pub mod spares;
 pub mod survey;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use dry_run::from_files;
 pub use prepare::Prepared;
 use refit_engine::Setup;
@@ -48,7 +49,8 @@ pub async fn run(args: &UpgradeArgs, call: Call<'_>, signals: &mut Signals) -> R
         Err(exit) => return Ok(exit),
     };
     let Some(asking) = asking else { return upgrade(&live, args, Failures::Retry, call, signals).await };
-    spares::refuse_where_asked(args.policy.policy().surge, asking.is_okd)?;
+    asking.refuse_what_the_cluster_decides(&args.policy)?;
+    ensure!(args.through.is_empty(), "this cluster takes one release at a time; ask for each with --to");
     let mut summary = Summary::new(live.cluster.identity(), args.dry_run);
     let (ending, signal) = match signals.unless_caught(Box::pin(asking.run(args, call.output, &mut summary))).await {
         Ok(ending) => (ending?, None),
@@ -71,10 +73,11 @@ pub async fn run_unchecked(
     call: Call<'_>,
     signals: &mut Signals,
 ) -> Result<Exit> {
-    let (args, session) = (call.settings.continuation(goal.target())?, Session::open(live, &goal).await?);
+    let args = call.settings.continuation(goal.target())?;
+    let session = Session::open(live, &goal, &args.policy).await?;
     Safeguards::given(&args.hooks, &args.reach, &args.policy).hold_against(&goal, !aborts)?;
     let setup = Setup::resuming(session.holder(), live.cluster.identity(), goal, args.policy.policy());
-    let setup = Setup { hooks: hooks::of(&args.hooks, call.cluster), ..setup };
+    let setup = Setup { hooks: hooks::of(&args.hooks, &args.policy, call.cluster)?, ..setup };
     let mut summary = Summary::new(live.cluster.identity(), false);
     let exit = session.run(setup, &mut summary, signals).await;
     view::result(call.output, &summary)?;
@@ -104,12 +107,12 @@ async fn upgrade(
         Err(exit) => return Ok(exit),
     };
     let exit = match ready {
-        Some(ready) if args.dry_run => dry_run::run(*ready, &mut summary, signals).await?,
+        Some(ready) if args.dry_run => dry_run::run(*ready, args, &mut summary, signals).await?,
         Some(ready) => {
-            let session = Session::open(live, &ready.goal).await?;
+            let session = Session::open(live, &ready.goal, &args.policy).await?;
             call.settings.remember(&summary.cluster)?;
             let setup = Setup {
-                hooks: hooks::of(&args.hooks, call.cluster),
+                hooks: hooks::of(&args.hooks, &args.policy, call.cluster)?,
                 ..ready.setup(summary.cluster.clone(), session.holder())
             };
             // The survey of a large cluster is worth freeing.

@@ -11,17 +11,20 @@ use refit_diagnose::{
 use refit_distro::releases::newest_known_beside;
 use refit_engine::{Hooks, Setup};
 use refit_model::{
-    Version,
+    Snapshot, Version,
     backup::ClusterIdentity,
     finding::{Finding, Waiver},
     goal::{Choices, Goal, Release},
     history::Accepted,
     ledger::Failure,
+    node::Node,
+    pace::{Pace, Scope},
     policy::Policy,
     rollout::Rollout,
+    text::some_of,
 };
 
-use super::{Failures, artifacts, foresight::Foresight, spares, survey::Survey};
+use super::{Failures, artifacts, foresight::Foresight, route, spares, survey::Survey};
 use crate::{
     cli::UpgradeArgs,
     live::Live,
@@ -75,6 +78,10 @@ pub async fn prepare(
     }
 
     spares::ensure_a_set(&survey.snapshot, policy.surge)?;
+    if resumed.is_none() {
+        ensure_chosen_nodes_exist(&survey.snapshot, &policy.pace)?;
+        spares::ensure_within_reach(&survey, policy.surge, &target)?;
+    }
 
     let mut waivers: Vec<Waiver> = resumed.map(|goal| goal.waivers.clone()).unwrap_or_default();
     waivers
@@ -85,33 +92,29 @@ pub async fn prepare(
         None => distribution.choices(asked, snapshot, &target).map_err(anyhow::Error::msg)?,
     };
     let foresight = Foresight::take(&survey, live, resumed.is_some(), &target, &policy, &waivers).await?;
-    let check = |release: Option<&Release>| {
-        let resuming = resumed.map(|_| &survey.ledger);
-        refit_diagnose::check(
-            &Context { snapshot, distribution, target: &target, choices: &choices, release, policy: &policy, resuming },
-            &waivers,
-        )
+    let check = |on_the_way: &[Release], release: Option<&Release>| {
+        let (target, choices, policy, resuming) = (&target, &choices, &policy, resumed.map(|_| &survey.ledger));
+        let context = Context { snapshot, distribution, target, on_the_way, choices, release, policy, resuming };
+        foresight.with(refit_diagnose::check(&context, &waivers))
+    };
+    let mut hops = match resumed {
+        Some(goal) => goal.on_the_way().to_vec(),
+        None => route::on_the_way(&survey, &source, &target, &args.through).await?,
     };
 
     // Twice, so that nothing is downloaded for an upgrade that cannot happen.
-    let findings = foresight.with(check(None));
+    let findings = check(&hops, None);
     if findings.iter().any(Finding::blocks) {
         return Ok((findings, Prepared::No(Ending::Blocked)));
     }
 
-    let release = match (live, resumed.and_then(|goal| goal.hops.last())) {
-        (Some(live), _) => artifacts::fetch(live, &source, &target, &survey).await?,
-        (None, Some(frozen)) => frozen.clone(),
-        (None, None) => {
-            if let Some(newest) = newest_known_beside(&target).filter(|newest| *newest < target) {
-                view::warning(&format!(
-                    "{target} may not exist: the newest that refit knows of that minor is {newest}"
-                ));
-            }
-            refit_sim::assumed::release(&target, snapshot.nodes.values().map(|node| &node.arch))
-        }
+    hops.push(Release::without_artifacts(target.clone()));
+    let hops = match (live, resumed) {
+        (Some(live), _) => artifacts::fetch(live, &source, &hops, &survey).await?,
+        (None, Some(goal)) => goal.hops.clone(),
+        (None, None) => hops.iter().map(|hop| assumed(&hop.version, snapshot)).collect(),
     };
-    let mut findings = foresight.with(check(Some(&release)));
+    let mut findings = check(&hops[..hops.len().saturating_sub(1)], hops.last());
     if findings.iter().any(Finding::blocks) {
         return Ok((findings, Prepared::No(Ending::Blocked)));
     }
@@ -119,13 +122,16 @@ pub async fn prepare(
     let safeguards = Safeguards::given(&args.hooks, &args.reach, &args.policy);
     let goal = match resumed {
         Some(goal) => {
-            goal.hops.last().map_or(Ok(()), |frozen| artifacts::ensure_unchanged(frozen, &release))?;
+            goal.hops
+                .iter()
+                .zip(&hops)
+                .try_for_each(|(frozen, fetched)| artifacts::ensure_unchanged(frozen, fetched))?;
             safeguards.hold_against(goal, live.is_some() && !args.dry_run)?;
-            Goal { hops: vec![release], waivers, ..goal.clone() }
+            Goal { hops, waivers, ..goal.clone() }
         }
         None => {
             let from = distribution.control_plane_version(snapshot).context("no API server told its version")?;
-            Goal { choices, safeguards: safeguards.0, ..Goal::new(from, vec![release], waivers, Timestamp::now()) }
+            Goal { choices, safeguards: safeguards.0, ..Goal::new(from, hops, waivers, Timestamp::now()) }
         }
     };
     let rollouts = distribution.rollouts(&goal, snapshot, &policy)?;
@@ -148,10 +154,41 @@ pub async fn prepare(
     Ok((findings, Prepared::Ready(Box::new(Ready { survey, goal, policy, rollouts, retry }))))
 }
 
+/// For a dump, where nothing is fetched.
+fn assumed(version: &Version, snapshot: &Snapshot) -> Release {
+    if let Some(newest) = newest_known_beside(version).filter(|newest| newest < version) {
+        view::warning(&format!("{version} may not exist: the newest that refit knows of that minor is {newest}"));
+    }
+    refit_sim::assumed::release(version, snapshot.nodes.values().map(|node| &node.arch))
+}
+
 async fn ensure_free_of_release(live: &Live, target: &Version) -> Result<()> {
     let version = Versions::own(&live.cluster).await?.read().await?.unwrap_or_default();
     let Some(Accepted { version, kubernetes: Some(own), .. }) = version.status.accepted() else { return Ok(()) };
     ensure!(own == target, "the cluster's release {version} has Kubernetes {own}; ask for a release that has {target}");
+    Ok(())
+}
+
+/// A slip of the finger would otherwise pass for an upgrade that had nothing to do, or for one group.
+fn ensure_chosen_nodes_exist(snapshot: &Snapshot, pace: &Pace) -> Result<()> {
+    let has = |is_it: &dyn Fn(&Node) -> bool| snapshot.nodes.values().any(|node| is_it(node));
+    match &pace.scope {
+        Scope::Named(names) => {
+            for name in names {
+                ensure!(
+                    snapshot.nodes.contains_key(name),
+                    "--nodes: there is no node {name:?}; see `kubectl get nodes`"
+                );
+            }
+        }
+        Scope::Selected(selector) => {
+            ensure!(has(&|node| selector.matches(&node.labels)), "--node-selector selects no node; see their labels")
+        }
+        Scope::All | Scope::ControlPlane => {}
+    }
+    for label in &pace.order_by {
+        ensure!(has(&|node| node.labels.get(label).is_some()), "no node has the label {label:?} to be ordered by");
+    }
     Ok(())
 }
 
@@ -184,7 +221,14 @@ fn is_reached(Survey { distribution, snapshot, .. }: &Survey, target: &Version) 
 impl Ready {
     pub fn plan(&self, cluster: ClusterIdentity, backup_folder: PathBuf) -> Plan {
         let Survey { distribution, snapshot, ledger, .. } = &self.survey;
+        let left_out =
+            snapshot.nodes.values().filter(|node| !self.policy.pace.scope.has(node)).map(|node| node.name.clone());
+        let left_out = Vec::from_iter(left_out);
+        let snapshot =
+            &Snapshot { skipped: snapshot.skipped.iter().chain(&left_out).cloned().collect(), ..snapshot.clone() };
         let mut plan = Plan::new(cluster, *distribution, snapshot, ledger, &self.goal, &self.rollouts, backup_folder);
+        plan.cautions
+            .extend((!left_out.is_empty()).then(|| format!("Left for a later upgrade: {}.", some_of(&left_out))));
         plan.retries.clone_from(&self.retry);
         plan.spares = SparePlan::new(snapshot, &self.rollouts, ledger, self.policy.surge);
         plan

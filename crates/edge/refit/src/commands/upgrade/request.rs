@@ -11,13 +11,13 @@ use refit_engine::{
     Observer, begin_backup,
     world::{Cluster, Refusal, Store, Write},
 };
-use refit_model::{Version, finding::Finding, text::some_of, version::VersionRequest};
+use refit_model::{Version, finding::Finding, pace::Pace, policy::Policy, text::some_of, version::VersionRequest};
 use refit_release::{Request, VersionObject, WAIVE_ONCE_ANNOTATION};
 use serde_json::json;
 
 use super::follow::follow;
 use crate::{
-    cli::{Output, UpgradeArgs},
+    cli::{Output, PolicyArgs, UpgradeArgs},
     commands::{install, operation::confirm, rehearse},
     evidence,
     live::Live,
@@ -88,6 +88,22 @@ impl<'a> Asking<'a> {
         };
         let target = Request { version: release.semantic(), image: image.clone(), force: false };
         Ok(Some(Self { live, versions, is_okd, target, release, found }))
+    }
+
+    /// refit drains no node here, so these flags would do nothing.
+    pub fn refuse_what_the_cluster_decides(&self, args: &PolicyArgs) -> Result<()> {
+        let Policy { surge, pace, gates, .. } = args.policy();
+        let given = [
+            ("--surge", surge > 0),
+            ("a gate", !gates.is_empty() || !args.watch.gate_query.is_empty()),
+            ("a choice of nodes, their order or their time", pace != Pace::default()),
+        ];
+        let Some((what, _)) = given.into_iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
+        let way = match self.is_okd {
+            true => "OKD drains its nodes itself; leave it out, and scale its MachineSets or pause its pools",
+            false => "the operator drains this cluster's nodes; give it there, after `refit install --`",
+        };
+        bail!("{what} does not work here, since {way}")
     }
 
     pub async fn run(&self, args: &UpgradeArgs, output: Option<Output>, summary: &mut Summary) -> Result<Ending> {

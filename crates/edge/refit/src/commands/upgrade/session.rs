@@ -9,7 +9,9 @@ use refit_model::{goal::Goal, ledger::Ledger};
 use refit_store::RunLock;
 
 use crate::{
+    cli::PolicyArgs,
     exit::Exit,
+    herald::Herald,
     live::Live,
     on_hosts, places,
     signals::Signals,
@@ -25,16 +27,18 @@ pub struct Session<'a> {
     live: &'a Live,
     /// `None` if another refit of this machine's is at work, which this one will then follow.
     lock: Option<RunLock>,
+    herald: Herald,
 }
 
 impl<'a> Session<'a> {
-    pub async fn open(live: &'a Live, goal: &Goal) -> Result<Self> {
+    pub async fn open(live: &'a Live, goal: &Goal, args: &PolicyArgs) -> Result<Self> {
+        let herald = Herald::new(args, live.cluster.identity().name)?;
         if goal.is_operators {
             // A record that began now would not know the way back.
             on_hosts::take_over(live).await?;
         }
         live.store.ensure_writable().await.map_err(anyhow::Error::msg)?;
-        Ok(Self { live, lock: RunLock::acquire(&places::state()?, &live.cluster.identity())? })
+        Ok(Self { live, herald, lock: RunLock::acquire(&places::state()?, &live.cluster.identity())? })
     }
 
     pub fn holder(&self) -> String {
@@ -43,9 +47,12 @@ impl<'a> Session<'a> {
 
     pub async fn run(self, setup: Setup, summary: &mut Summary, signals: &mut Signals) -> Exit {
         let (reporter, started) = (Reporter::live(self.live.store.path_of("")), Timestamp::now());
-        let report = |event| reporter.report(event, Timestamp::now());
-        let engine = Engine::new(self.live.world(), setup, &report);
-        let outcome = signals.unless_caught(engine.run()).await;
+        let report = |event| {
+            self.herald.hear(&event);
+            reporter.report(event, Timestamp::now())
+        };
+        let (goal, engine) = (setup.goal.clone(), Engine::new(self.live.world(), setup, &report));
+        let outcome = signals.unless_caught(self.herald.around(&goal, Box::pin(engine.run()))).await;
         if outcome.is_err() {
             let _ = signals.unless_caught(tokio::time::timeout(STEP_DOWN_WITHIN, engine.step_down())).await;
         }

@@ -1,7 +1,8 @@
 //! Where `--surge` is refused, and spare machines that have outlasted their upgrade.
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use jiff::Timestamp;
+use refit_distro::hops::is_too_old;
 use refit_engine::{Outcome, give_back_spares};
 use refit_model::{
     Snapshot, Version,
@@ -10,7 +11,7 @@ use refit_model::{
 };
 use refit_store::RunLock;
 
-use super::holder;
+use super::{holder, survey::Survey};
 use crate::{
     commands::Call,
     exit::Exit,
@@ -23,16 +24,6 @@ use crate::{
         summary::{Ending, Summary},
     },
 };
-
-/// For a cluster that refit only asks to update itself.
-pub fn refuse_where_asked(surge: u32, is_okd: bool) -> Result<()> {
-    let way = match is_okd {
-        true => "OKD drains its nodes itself; leave it out, and scale a MachineSet up before you ask",
-        false => "the operator drains this cluster's nodes; give it there, with `refit install -- --surge N`",
-    };
-    ensure!(surge == 0, "--surge does not work here, since {way}");
-    Ok(())
-}
 
 pub fn ensure_a_set(snapshot: &Snapshot, surge: u32) -> Result<()> {
     ensure!(
@@ -82,5 +73,16 @@ fn failure_of(outcome: Outcome) -> Option<String> {
         Outcome::Halted(failures) => Some(some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))),
         Outcome::Displaced => Some("another refit has taken over".to_owned()),
         Outcome::Stopped(reason) => Some(reason),
+    }
+}
+
+/// A spare joins at the control plane's version at the most, and is not upgraded.
+pub fn ensure_within_reach(Survey { distribution, snapshot, .. }: &Survey, surge: u32, target: &Version) -> Result<()> {
+    let running = distribution.control_plane_version(snapshot).filter(|_| surge > 0);
+    match running.filter(|running| is_too_old(running, target, snapshot)) {
+        Some(running) => {
+            bail!("spare machines at {running} would be too old for {target}; ask for fewer minors at once")
+        }
+        None => Ok(()),
     }
 }

@@ -126,7 +126,7 @@ impl<'a> Steward<'a> {
         Ok(rollouts)
     }
 
-    pub async fn carry_out(&mut self, JobOrder { rollout, node, part }: &JobOrder) -> Write {
+    pub async fn carry_out(&self, JobOrder { rollout, node, part }: &JobOrder) -> Write {
         let cluster = &self.operator.live.cluster;
         let maker = self.board.entry_of(rollout).and_then(|it| it.maker(node, &self.snapshot, &self.operator.contract));
         let Some(part) = *part else {

@@ -55,13 +55,16 @@ impl Pulls {
         let (done, going) = (std::mem::take(&mut self.done), std::mem::take(&mut self.going));
         self.has_pods = false;
 
+        let pace = operator.args.policy.policy().pace;
         for rollout in rollouts {
             let (width, name) = (rollout.width(), &rollout.name);
             let is_halted = ledger.failures.iter().any(|failure| failure.rollout == *name && failure.halts());
             let jobs = rollout.jobs.as_mut().filter(|jobs| jobs.closed.is_none() && !is_halted);
             let Some((entry, jobs)) = board.entry_of(name).zip(jobs) else { continue };
             let (mut ahead, mut hindered) = (0, 0);
-            for target in &rollout.targets {
+            let mut targets = Vec::from_iter(&rollout.targets);
+            targets.sort_by_cached_key(|target| snapshot.nodes.get(&target.host).map(|node| pace.group_of(node)));
+            for target in targets {
                 let host = &target.host;
                 let is_taken = ledger.slots.get(host).is_some_and(|slot| slot.rollout == *name)
                     || ledger.failures_of(host).any(|failure| failure.rollout == *name);

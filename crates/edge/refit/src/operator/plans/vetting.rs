@@ -115,7 +115,8 @@ async fn check(
     let mut findings = judge(&Scene { snapshot, distribution, target, seen }, waivers).findings;
 
     let (choices, policy) = (&Choices::default(), &operator.args.policy.policy());
-    let context = Context { snapshot, distribution, target, choices, release: None, policy, resuming: None };
+    let context =
+        Context { snapshot, distribution, target, on_the_way: &[], choices, release: None, policy, resuming: None };
     let of_cluster = refit_diagnose::check(&context, waivers).into_iter();
     findings.extend(of_cluster.filter(|it| FAMILIES.contains(&it.family) || it.rule == HOST_UNREACHABLE));
     let failed = seen.hosts.iter().find_map(|(name, host)| {

@@ -38,6 +38,7 @@ impl Log {
                 self.progress = progress;
                 changes.into_iter().flat_map(plain).collect()
             }
+            Event::TookUp { .. } => Vec::new(),
             Event::Staged { host } => plain(format!("{host} staged")),
             Event::BackedUp(backup) => {
                 let extent = backup.snapshot.map_or("without the database".to_owned(), |snapshot| size(snapshot.bytes));

@@ -24,9 +24,9 @@ fn check(context: &Context<'_>) -> Vec<Report> {
         .hosts_to_upgrade()
         .filter_map(|(Node { name, .. }, host)| {
             let own = ArtifactKind::Program { arch: host.arch.clone() };
-            let artifacts = release
-                .artifacts
-                .iter()
+            let hops = context.on_the_way.iter().chain([release]);
+            let artifacts = hops
+                .flat_map(|release| &release.artifacts)
                 .filter(|artifact| artifact.kind == own || artifact.kind == ArtifactKind::ImageArchive);
             let needed =
                 artifacts.fold(0, |sum: u64, artifact| sum.saturating_add(artifact.bytes)).saturating_mul(COPIES);

@@ -2,7 +2,7 @@ use refit_distro::releases::{etcd_stop_before_next_minor, first_with_etcd};
 use refit_model::finding::Family;
 
 use crate::check::{
-    Context, Rule,
+    Context, EtcdMove, Rule,
     report::{Report, cluster},
 };
 
@@ -17,16 +17,14 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(context: &Context<'_>) -> Vec<Report> {
-    report(context).into_iter().collect()
+    context.etcd_moves().iter().filter(|_| !context.is_kubeadm()).find_map(report).into_iter().collect()
 }
 
-fn report(context: &Context<'_>) -> Option<Report> {
-    let (running, wanted) = (context.etcd_versions().min()?, context.etcd_to_install()?);
-    let moves_on = !context.is_kubeadm() && wanted.version().minors_ahead_of(running) == 1;
+fn report(EtcdMove { from, oldest: running, wanted, .. }: &EtcdMove<'_>) -> Option<Report> {
+    let moves_on = wanted.version().minors_ahead_of(running) == 1;
     let stop = etcd_stop_before_next_minor(running).filter(|stop| moves_on && running.core() < *stop)?;
     let report = Report::blocker(cluster(), format!("etcd {running} must reach {stop} before it moves on to {wanted}"));
-    let from = context.distribution.control_plane_version(context.snapshot)?;
-    Some(match first_with_etcd(&from, &stop) {
+    Some(match first_with_etcd(from, &stop) {
         Some(release) => report.command("go there first", ["refit", "upgrade", "--to", &release.to_string()]),
         None => report.remedy(format!("first upgrade to a release that has etcd {stop}")),
     })

@@ -1,7 +1,7 @@
 use refit_model::finding::Family;
 
 use crate::check::{
-    Context, Rule,
+    Context, EtcdMove, Rule,
     report::{Report, cluster},
 };
 
@@ -15,11 +15,12 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(context: &Context<'_>) -> Vec<Report> {
-    let (Some(running), Some(wanted)) = (context.etcd_versions().min(), context.etcd_to_install()) else {
-        return Vec::new();
-    };
-    let report = (wanted.version().minors_ahead_of(running) > 1).then(|| {
+    let skip = context.etcd_moves().into_iter().find(|it| it.wanted.version().minors_ahead_of(&it.oldest) > 1);
+    let report = skip.map(|EtcdMove { from, oldest: running, wanted, .. }| {
         let report = Report::blocker(cluster(), format!("etcd would skip a minor, from {running} to {wanted}"));
+        if context.is_kubeadm() && context.on_the_way.iter().any(|hop| hop.version == from) {
+            return report.command("go there first", ["refit", "upgrade", "--to", &from.to_string()]);
+        }
         if !context.is_kubeadm() {
             return report.remedy("first upgrade to a release that has etcd's next minor");
         }

@@ -74,7 +74,7 @@ fn inspect(case: &Case<'_>) -> Vec<Clue> {
 }
 
 fn held(case: &Case<'_>, node: &Object, pod: &Pod) -> Option<Clue> {
-    let (name, state) = refit_drain::holding_budget(pod, case.snapshot())?;
+    let (name, state) = refit_drain::Budgets::new(case.snapshot()).holding(pod)?;
     let budget = case.dossier.find(&ObjectId::new("PodDisruptionBudget", &name.namespace, &name.name))?;
     let expected = budget.at("status.expectedPods").count().unwrap_or(state.current_healthy);
     let taints = node.at("spec.taints").items();

@@ -15,6 +15,7 @@ use crate::{
     kept::file_name_for,
     linux::{
         LinuxDisk,
+        ostree_status::{Deployment, Status},
         packaging::{Sources, TRANSFER_TIMEOUT},
         program::Program,
         rpm::{self, Rpm},
@@ -30,22 +31,6 @@ pub struct RpmOstree {
     pub rpm: Rpm,
 }
 
-#[derive(Deserialize)]
-struct Status {
-    /// In the order of booting.
-    deployments: Vec<Deployment>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Deployment {
-    id: String,
-    booted: bool,
-    staged: bool,
-    requested_packages: Vec<String>,
-    requested_local_packages: Vec<String>,
-}
-
 /// What staging has found.
 #[derive(Serialize, Deserialize)]
 struct Download {
@@ -55,7 +40,7 @@ struct Download {
 
 impl Snapshots for RpmOstree {
     fn boot(&self) -> Result<Boot, Error> {
-        let status = Status::read()?;
+        let status = status()?;
         Ok(Boot {
             id: boot_id()?,
             running: status.booted()?.id.clone(),
@@ -72,7 +57,7 @@ impl Snapshots for RpmOstree {
         if self.runs(wanted)? {
             return Ok(());
         }
-        let change = Status::read()?.booted()?.change_to(wanted)?;
+        let change = status()?.booted()?.change_to(wanted)?;
         // Any deployment since then has pruned rpm-ostree's cache, so only rpm-ostree can tell.
         if Download::read(wanted, cache)?.is_some()
             && self.install(["--cache-only", "--dry-run"], &change, TIMEOUT).is_ok()
@@ -98,16 +83,16 @@ impl Snapshots for RpmOstree {
     }
 
     fn create(&self, wanted: Wanted, _: &Path, _: &Path, timeout: Duration) -> Result<String, Error> {
-        let change = Status::read()?.booted()?.change_to(wanted)?;
+        let change = status()?.booted()?.change_to(wanted)?;
         self.install(["--cache-only", "--lock-finalization"], &change, timeout)?;
-        let made = Status::read()?.pending().map(|it| it.id.clone());
+        let made = status()?.pending().map(|it| it.id.clone());
         made.ok_or_else(|| Error::Packages("rpm-ostree made no deployment; see `rpm-ostree status`".to_owned()))
     }
 
     fn discard(&self, wanted: Wanted) -> Result<(), Error> {
         let is_own =
             |it: &Deployment| wanted.names.iter().any(|name| it.requested_packages.contains(&pin(name, wanted)));
-        let status = Status::read()?;
+        let status = status()?;
         // One that is made on top of the running deployment has all its requests too.
         if status.pending().is_some_and(is_own) && !is_own(status.booted()?) {
             self.run(&["cleanup", "--pending"], TIMEOUT)?;
@@ -116,7 +101,7 @@ impl Snapshots for RpmOstree {
     }
 
     fn reboot_into(&self, snapshot: &str) -> Result<(), Error> {
-        let deployments = Status::read()?.deployments;
+        let deployments = status()?.deployments;
         match deployments.iter().enumerate().find(|(_, it)| it.id == snapshot) {
             Some((0, it)) if it.staged => {
                 self.run(&["finalize-deployment", "--allow-missing-checksum", "--allow-unlocked"], TIMEOUT)
@@ -144,21 +129,8 @@ impl RpmOstree {
     }
 }
 
-impl Status {
-    fn read() -> Result<Self, Error> {
-        let status = Program::new("rpm-ostree").args(["status", "--json"]).output()?;
-        serde_json::from_str(&status)
-            .map_err(|error| Error::Packages(format!("cannot understand `rpm-ostree status --json`: {error}")))
-    }
-
-    fn booted(&self) -> Result<&Deployment, Error> {
-        let booted = self.deployments.iter().find(|it| it.booted);
-        booted.ok_or_else(|| Error::Packages("no deployment is booted; see `rpm-ostree status`".to_owned()))
-    }
-
-    fn pending(&self) -> Option<&Deployment> {
-        self.deployments.first().filter(|it| !it.booted)
-    }
+fn status() -> Result<Status, Error> {
+    Status::parse(&Program::new("rpm-ostree").args(["status", "--json"]).output()?)
 }
 
 impl Deployment {

@@ -2,34 +2,24 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-
 use super::{
     NativeOs,
     loader::{TIMEOUT, split},
 };
-use crate::{Deployments, Error, NextBoot, linux::packaging::TRANSFER_TIMEOUT, next_boot::image_name};
+use crate::{
+    Deployments, Error, NextBoot,
+    linux::{
+        ostree_status::{Deployment, Status},
+        packaging::TRANSFER_TIMEOUT,
+    },
+    next_boot::image_name,
+};
 
 /// Marks a branch of an OSTree remote, which is no container image.
 const BRANCH: &str = "ostree://";
 const UNVERIFIED: &str = "ostree-unverified-registry:";
 
 pub struct RpmOstree<'a>(pub &'a NativeOs);
-
-#[derive(Deserialize)]
-struct Status {
-    /// In the order of booting.
-    deployments: Vec<Deployment>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Deployment {
-    id: String,
-    booted: bool,
-    container_image_reference: Option<String>,
-    origin: String,
-}
 
 impl RpmOstree<'_> {
     pub fn arguments(&self) -> Result<Vec<String>, Error> {
@@ -98,23 +88,11 @@ impl RpmOstree<'_> {
     }
 
     fn status(&self) -> Result<Status, Error> {
-        serde_json::from_str(&self.run(&["status", "--json"], TIMEOUT)?)
-            .map_err(|error| Error::Unfit(format!("cannot understand `rpm-ostree status --json`: {error}")))
+        Status::parse(&self.run(&["status", "--json"], TIMEOUT)?)
     }
 
     fn run(&self, args: &[&str], timeout: Duration) -> Result<String, Error> {
         self.0.tool("rpm-ostree")?.args(args).timeout(timeout).output()
-    }
-}
-
-impl Status {
-    fn booted(&self) -> Result<&Deployment, Error> {
-        let booted = self.deployments.iter().find(|it| it.booted);
-        booted.ok_or_else(|| Error::Unfit("no deployment is booted; see `rpm-ostree status`".to_owned()))
-    }
-
-    fn pending(&self) -> Option<&Deployment> {
-        self.deployments.first().filter(|it| !it.booted)
     }
 }
 

@@ -86,3 +86,20 @@ fn so_is_one_whose_program_someone_has_replaced_since() {
         "{reply:?}"
     );
 }
+
+#[test]
+fn a_program_that_two_hops_have_replaced_goes_back_through_both() {
+    let ((mut trial, mut order), newest) = (upgraded(), &b"newer still"[..]);
+    let content = refit_model::Digest::of(newest);
+    trial.host.receive(content, newest).unwrap();
+    let ops = vec![Op::ReplaceFile { path: PROGRAMS[1].into(), content }];
+    trial.order.step = Step { id: "later".to_owned(), ops };
+    assert!(matches!(trial.host.serve(Request::Start(trial.order.clone())), Reply::Started { .. }));
+    trial.host.resume().unwrap();
+    assert_eq!(trial.content(PROGRAMS[1]).unwrap(), newest);
+
+    order.step.ops.insert(0, Op::Undo { step: "later".to_owned(), restarts: true });
+    assert_eq!(trial.host.serve(Request::Stage { steps: vec![order.step.clone()] }), Reply::Done);
+    go_back(&trial, &mut order).unwrap();
+    assert_eq!(trial.content(PROGRAMS[1]).unwrap(), OLD);
+}
