@@ -48,7 +48,7 @@ const SAFEGUARDS: [(&str, usize, &[Edit]); 12] = [
     (
         "the proof",
         6,
-        &[("pure/plan/src/slot.rs", "proof::missing(self.node, &rollout.proof, self.slot, self.at.snapshot)", "None")],
+        &[("pure/plan/src/slot.rs", "proof::missing(self.node, &rollout.proof, excused, self.at.snapshot)", "None")],
     ),
     (
         "the settling time",

@@ -28,6 +28,8 @@ use crate::{
 
 /// A node that has just come back may keep the next one waiting for a moment.
 const LINGER: SignedDuration = SignedDuration::from_secs(10);
+/// Each slot loses the time until the next look at several points of its way, so with so many it pays to look more often.
+const MANY_SLOTS: usize = 10;
 const REMEMBERED_BACKUPS: usize = 8;
 
 /// Where a shift's rollouts come from, and where its Jobs go.
@@ -103,7 +105,8 @@ pub async fn work_a_shift(
                 }
             }
         }
-        jobs.alongside(world.clock().sleep(TICK)).await;
+        let is_busy = shift.ledger.get().slots.len() >= MANY_SLOTS;
+        jobs.alongside(world.clock().sleep(if is_busy { TICK / 4 } else { TICK })).await;
     }
 }
 

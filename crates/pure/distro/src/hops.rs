@@ -1,6 +1,10 @@
 //! An upgrade over several minors. The control plane takes each hop, and a worker as few as version skew allows.
 
-use refit_model::{Snapshot, Version, goal::Goal, node::Node};
+use refit_model::{
+    Snapshot, Version,
+    goal::{Goal, Release},
+    node::Node,
+};
 
 use crate::releases::{kubelet_lag_allowed, kubelet_lag_allowed_by_kubeadm};
 
@@ -13,6 +17,11 @@ pub fn minors_between(running: &Version, target: &Version) -> Vec<Version> {
         return Vec::new();
     }
     (running.minor + 1..target.minor).map(|minor| Version::new(running.major, minor, 0)).collect()
+}
+
+/// Those minors as hops, for checks that run before their releases are known.
+pub fn unresolved_between(running: &Version, target: &Version) -> Vec<Release> {
+    minors_between(running, target).into_iter().map(Release::without_artifacts).collect()
 }
 
 /// Whether that kubelet stands in the way of the control plane's `hop`.

@@ -63,7 +63,7 @@ pub struct Slot {
     pub newest_pod: Option<Timestamp>,
     /// Recorded before the first eviction, so that it survives a crash.
     pub evicted: Vec<Evicted>,
-    /// DaemonSets and static pods that were failing here beforehand, which the proof does not ask for.
+    /// DaemonSets and static pods that were failing here beforehand, which the proof waits for only briefly.
     pub already_failing: Vec<String>,
     /// For a Job: the node's boot id when it was last seen, and how often that has changed since the Job began.
     #[serde(default, skip_serializing_if = "String::is_empty")]

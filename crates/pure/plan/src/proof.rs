@@ -1,20 +1,13 @@
 //! What must be seen after a step.
 
-use refit_model::{
-    Snapshot, Version,
-    ledger::{Evicted, Slot},
-    node::Node,
-    pod::Pod,
-    progress::Wait,
-    rollout::Proof,
-};
+use refit_model::{Snapshot, Version, ledger::Evicted, node::Node, pod::Pod, progress::Wait, rollout::Proof};
 
 use crate::{availability::Availability, gates::api_server_problem};
 
 const COMPONENTS: [&str; 4] = ["kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"];
 
-/// The first part of the node's proof that does not hold.
-pub(crate) fn missing(node: &Node, proof: &Proof, slot: &Slot, snapshot: &Snapshot) -> Option<Wait> {
+/// The first part of the node's proof that does not hold. `excused` has keys of [`failing_node_pods`].
+pub(crate) fn missing(node: &Node, proof: &Proof, excused: &[String], snapshot: &Snapshot) -> Option<Wait> {
     if let Some(wanted) = proof.kubelet.as_ref().filter(|wanted| !proof.is_met(node.kubelet.as_ref(), Some(wanted))) {
         return Some(Wait::KubeletVersion { wanted: wanted.clone() });
     }
@@ -24,17 +17,16 @@ pub(crate) fn missing(node: &Node, proof: &Proof, slot: &Slot, snapshot: &Snapsh
     missing_of_api_server(node, proof, snapshot)
         .or_else(|| missing_of_etcd(node, proof, snapshot))
         .or_else(|| outdated_static_pod(node, proof, snapshot))
-        .or_else(|| unready_pod(&node.name, slot, snapshot, |pod| !pod.mirror))
+        .or_else(|| unready_pod(&node.name, excused, snapshot, |pod| !pod.mirror))
 }
 
 /// A static pod that is not Ready. Their probes start late, so they need only be Ready by the end of the settling.
-pub(crate) fn unready_static_pod(node: &str, slot: &Slot, snapshot: &Snapshot) -> Option<Wait> {
-    unready_pod(node, slot, snapshot, |pod| pod.mirror)
+pub(crate) fn unready_static_pod(node: &str, excused: &[String], snapshot: &Snapshot) -> Option<Wait> {
+    unready_pod(node, excused, snapshot, |pod| pod.mirror)
 }
 
-fn unready_pod(node: &str, slot: &Slot, snapshot: &Snapshot, counts: fn(&Pod) -> bool) -> Option<Wait> {
-    let (_, pod) =
-        failing_node_pods(node, snapshot).find(|(key, pod)| counts(pod) && !slot.already_failing.contains(key))?;
+fn unready_pod(node: &str, excused: &[String], snapshot: &Snapshot, counts: fn(&Pod) -> bool) -> Option<Wait> {
+    let (_, pod) = failing_node_pods(node, snapshot).find(|(key, pod)| counts(pod) && !excused.contains(key))?;
     Some(Wait::PodReady { pod: pod.name.clone() })
 }
 

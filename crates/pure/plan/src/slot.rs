@@ -26,6 +26,8 @@ use crate::{
 
 /// How much longer than the step's own deadline the host is given to revert it and say so.
 const REVERT_ALLOWANCE: SignedDuration = SignedDuration::from_mins(5);
+/// A pod that was not Ready at the claim may only have been restarting, so the proof waits this long for it too.
+const RESTART_ALLOWANCE: SignedDuration = SignedDuration::from_secs(30);
 
 pub(crate) enum Move {
     Stay(Wait, Vec<Action>),
@@ -195,7 +197,10 @@ impl Holder<'_> {
     }
 
     fn proving(&self, rollout: &Rollout, memory: &mut Memory) -> Move {
-        if let Some(wait) = proof::missing(self.node, &rollout.proof, self.slot, self.at.snapshot) {
+        let allowance = RESTART_ALLOWANCE.min(self.at.policy.deadlines.proof / 2);
+        let has_had_time = memory.is_overdue(self.slot.since, allowance, self.at.now);
+        let excused = if has_had_time { &self.slot.already_failing[..] } else { &[] };
+        if let Some(wait) = proof::missing(self.node, &rollout.proof, excused, self.at.snapshot) {
             memory.restart_proof_of(&self.node.name);
             return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
@@ -207,7 +212,7 @@ impl Holder<'_> {
         if self.at.now.duration_since(since) < settle {
             return Move::Stay(Wait::Settling, vec![]);
         }
-        if let Some(wait) = proof::unready_static_pod(&self.node.name, self.slot, self.at.snapshot) {
+        if let Some(wait) = proof::unready_static_pod(&self.node.name, excused, self.at.snapshot) {
             return self.wait(wait, vec![], FailureKind::Unproven, memory);
         }
         // A Node says Ready for most of a minute after its host has gone, and no journal speaks for a Job.

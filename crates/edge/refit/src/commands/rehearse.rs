@@ -7,7 +7,7 @@ use refit_diagnose::{
     api::{Assessment, Platform},
     rehearsal::{Observations, Outcome, Scene, judge},
 };
-use refit_distro::{Distribution, hops::minors_between, okd::Okd};
+use refit_distro::{Distribution, hops::unresolved_between, okd::Okd};
 use refit_engine::{Observer, world::Cluster};
 use refit_fetch::Source;
 use refit_model::{
@@ -48,8 +48,7 @@ async fn as_refit_would_upgrade(assessment: &Assessment, live: &Live, args: &Che
     let source = args.artifacts.source(distribution.flavor());
     let hops = fetch(assessment, live, &source, &survey, &args.through).await.map_err(|error| chain(error.as_ref()));
     let running = distribution.control_plane_version(snapshot);
-    let passed = running.iter().flat_map(|running| minors_between(running, &assessment.kubernetes));
-    let unfetched = Vec::from_iter(passed.map(Release::without_artifacts));
+    let unfetched = running.map(|running| unresolved_between(&running, &assessment.kubernetes)).unwrap_or_default();
     let (release, on_the_way) = hops.as_ref().ok().and_then(|hops| hops.split_last()).unzip();
     let (target, on_the_way) =
         (release.map_or(&assessment.kubernetes, |it| &it.version), on_the_way.unwrap_or(&unfetched));

@@ -129,7 +129,7 @@ impl JobHolder<'_, '_> {
         // Once a person has edited the Plan, a pod that stays unready must not keep the mended Plan away.
         let has_failed = at.ledger.failures_of(&node.name).any(|failure| failure.rollout == slot.rollout);
         let must_be_well = !node.ready && !self.own.is_done || has_failed;
-        match proof::missing(node, &Proof::default(), slot, at.snapshot).filter(|_| must_be_well) {
+        match proof::missing(node, &Proof::default(), &slot.already_failing, at.snapshot).filter(|_| must_be_well) {
             Some(wait) => Move::Stay(Wait::Repair { problem: wait.to_string() }, vec![]),
             None => self.holder.returning(memory),
         }

@@ -1,15 +1,18 @@
 //! Upgrades that cannot go on until a person has done something.
 
+use std::sync::Arc;
+
 use refit_model::{
-    ledger::FailureKind,
+    ledger::{FailureKind, Phase},
     pod::{Controller, ControllerKind, ObjectName},
 };
 use refit_sim::{
     Defect,
     sample::{self, VERSION},
+    trace::{Fact, HeldSlot},
 };
 
-use crate::scenario::{AFTER_NEXT, COMPLETED, NEXT, Scenario};
+use crate::scenario::{AFTER_NEXT, COMPLETED, HOUR, NEXT, Scenario};
 
 #[test]
 fn a_budget_that_never_opens_puts_its_node_back_and_the_others_finish() {
@@ -79,4 +82,27 @@ fn kubeadm_failing_on_the_control_plane_stalls_its_step_until_a_retry() {
     run.simulation.set_defect("cp-2", None);
     assert_eq!(run.retry(failures), COMPLETED);
     run.assert_upgraded();
+}
+
+#[test]
+fn a_daemon_that_was_not_ready_beforehand_gets_time_to_restart_and_then_halts_nothing() {
+    let mut scenario = Scenario::new(1, 2);
+    let pods = Arc::make_mut(scenario.origin.snapshot.pods.get_mut("worker-1").unwrap());
+    pods.values_mut().filter(|pod| pod.daemon_set().is_some()).for_each(|pod| pod.ready = false);
+    let mut run = scenario.begin(0, ());
+
+    let engine = run.start("laptop", None);
+
+    assert_eq!(run.simulation.run(engine, HOUR), COMPLETED);
+    let proving = |host: &str| {
+        let is_proving = |slot: &HeldSlot| slot.host == host && slot.phase == Phase::Proving;
+        let writes = run.simulation.trace().into_iter().filter_map(|(at, fact)| match fact {
+            Fact::LedgerWritten { slots, .. } => Some((at, slots.iter().any(is_proving))),
+            _ => None,
+        });
+        let mut writes = writes.skip_while(|(_, is_proving)| !is_proving);
+        let (began, _) = writes.next().unwrap();
+        (writes.find(|(_, is_proving)| !is_proving).unwrap().0 - began).as_secs()
+    };
+    assert!((30..40).contains(&proving("worker-1")) && proving("worker-2") < 10);
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use refit_distro::{detect, hops::minors_between, kubeadm::Kubeadm};
+use refit_distro::{detect, hops::unresolved_between, kubeadm::Kubeadm};
 use refit_model::{
     Snapshot,
     dossier::Dossier,
     finding::{Finding, Waiver},
-    goal::{Choices, Release},
+    goal::Choices,
     pod::Workload,
     snapshot::ApiServer,
 };
@@ -49,13 +49,12 @@ pub(super) fn snapshot(dossier: &Dossier) -> Snapshot {
 }
 
 pub(super) fn findings(outlook: &Outlook<'_>, waivers: &[Waiver]) -> Vec<Finding> {
-    let passed = minors_between(&outlook.course.running, &outlook.course.target);
     let context = Context {
         snapshot: outlook.snapshot,
         // These rules ask it only for the control plane's version, which kubeadm's tells for any cluster.
         distribution: detect(outlook.snapshot).unwrap_or(&Kubeadm),
         target: &outlook.course.target,
-        on_the_way: &Vec::from_iter(passed.into_iter().map(Release::without_artifacts)),
+        on_the_way: &unresolved_between(&outlook.course.running, &outlook.course.target),
         choices: &Choices::default(),
         release: None,
         policy: outlook.policy,

@@ -20,17 +20,12 @@ pub(super) const RULE: Rule = Rule {
 fn check(context: &Context<'_>) -> Vec<Report> {
     let target = context.target;
     if let Some(reached) = context.skips_from() {
-        let next = format!("{}.{}", reached.major, reached.minor.saturating_add(1));
-        let report = Report::blocker(cluster(), format!("{target} skips a minor: the control plane is at {reached}"));
-        return vec![report.command("go to the next minor first", ["refit", "upgrade", "--to", &next])];
+        let summary = format!("{target} skips a minor: the control plane is at {reached}");
+        return vec![go_first_to(reached.major, reached.minor.saturating_add(1), summary)];
     }
     if let Some((node, first)) = takes_several_snapshots(context).zip(context.on_the_way.first()) {
         let summary = format!("{} is immutable, and could not be rolled back over several minors", node.name);
-        let next = format!("{}.{}", first.version.major, first.version.minor);
-        return vec![
-            Report::blocker(cluster(), summary)
-                .command("go to the next minor first", ["refit", "upgrade", "--to", &next]),
-        ];
+        return vec![go_first_to(first.version.major, first.version.minor, summary)];
     }
     let passed =
         Vec::from_iter(context.on_the_way.iter().map(|it| format!("v{}.{}", it.version.major, it.version.minor)));
@@ -39,6 +34,11 @@ fn check(context: &Context<'_>) -> Vec<Report> {
             .remedy("`refit upgrade` does that by itself; ask any other tool for one minor at a time")
     });
     report.into_iter().collect()
+}
+
+fn go_first_to(major: u32, minor: u32, summary: String) -> Report {
+    let next = format!("{major}.{minor}");
+    Report::blocker(cluster(), summary).command("go to the next minor first", ["refit", "upgrade", "--to", &next])
 }
 
 fn takes_several_snapshots<'a>(context: &'a Context<'_>) -> Option<&'a Node> {
