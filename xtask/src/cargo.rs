@@ -22,8 +22,11 @@ pub fn cargo(args: &[&str]) -> Command {
 
 /// Builds the refit binary with a cargo profile, and returns its path.
 pub fn build_refit(profile: &str) -> Result<PathBuf> {
-    let mut build = cargo(&["build", "--bin=refit", "--profile", profile, "--message-format=json-render-diagnostics"]);
-    let messages = build.stderr(Stdio::inherit()).text()?;
+    built_by(cargo(&["build", "--bin=refit", "--profile", profile]))
+}
+
+pub fn built_by(mut build: Command) -> Result<PathBuf> {
+    let messages = build.arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).text()?;
     let executable_in = |line| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
     messages.lines().rev().find_map(executable_in).context("cargo built no refit binary")
 }

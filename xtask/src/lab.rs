@@ -1,5 +1,6 @@
 //! `cargo xtask lab`
 
+use std::env;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail, ensure};
@@ -13,10 +14,13 @@ pub fn test(filter: &str) -> Result<()> {
     require_lab()?;
     let listing = scenarios(filter).arg("--list").stderr(Stdio::inherit()).text()?;
     ensure!(listing.contains(": test"), "no scenario's name contains `{filter}`");
-    let refit = build_refit("dev")?;
+    let refit = match env::var_os("REFIT_BIN") {
+        Some(chosen) => std::path::absolute(chosen)?,
+        None => build_refit("dev")?,
+    };
     let mut tests = scenarios(filter);
-    tests.args(["--test-threads=1", "--nocapture"]).env("REFIT_BIN", refit);
-    if listing.contains(REAL_K3S) && std::env::var_os("REFIT_K3S").is_none() {
+    tests.args(["--test-threads=1", "--nocapture"]).env("REFIT_BIN", refit).env("REFIT_XTASK", env::current_exe()?);
+    if listing.contains(REAL_K3S) && env::var_os("REFIT_K3S").is_none() {
         eprintln!("Skipped {REAL_K3S}: REFIT_K3S names no k3s program.");
         tests.args(["--skip", REAL_K3S]);
     }

@@ -3,6 +3,7 @@
 mod bench;
 mod cargo;
 mod demo;
+mod dist;
 mod lab;
 #[cfg(test)]
 mod layers;
@@ -40,6 +41,8 @@ enum Task {
         #[arg(long, conflicts_with_all = ["seeds", "first"])]
         without_safeguards: bool,
     },
+    /// Build and pack a release, for each target that the toolchain has
+    Dist(dist::Options),
     /// Run the benchmarks
     Bench {
         /// Only those whose name contains this
@@ -88,6 +91,7 @@ fn run(task: Task) -> Result<()> {
         Task::Lab(LabTask::Down) => lab::down(),
         Task::Sim { without_safeguards: true, .. } => sim::without_safeguards(),
         Task::Sim { seeds, first, .. } => sim::storms(first, seeds),
+        Task::Dist(options) => dist::run(&options),
         Task::Bench { filter } => bench::run(&filter.unwrap_or_default()),
     }
 }

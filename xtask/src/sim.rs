@@ -41,7 +41,7 @@ const SAFEGUARDS: [(&str, usize, &[Edit]); 12] = [
         4,
         &[
             ("pure/plan/src/gates.rs", ".filter(|_| !proof.backward)?", ".filter(|_| false)?"),
-            ("pure/plan/src/scheduler.rs", "rollout.after.contains(&earlier.rollout.name)", "false"),
+            ("pure/plan/src/backlog.rs", "rollout.after.contains(&earlier.rollout.name)", "false"),
         ],
     ),
     ("the budget of nodes", 5, &[("pure/plan/src/admission.rs", "self.out_of_service.len() < self.limit", "true")]),
@@ -70,7 +70,7 @@ const SAFEGUARDS: [(&str, usize, &[Edit]); 12] = [
             "entry.state == StepState::Committed && entry.runs < 2 || matches!(entry.state,",
         )],
     ),
-    ("a failure halts", 9, &[("pure/plan/src/scheduler.rs", "failure.halts() && failure.rollout == rollout", "false")]),
+    ("a failure halts", 9, &[("pure/plan/src/backlog.rs", "failure.halts() && failure.rollout == rollout", "false")]),
     ("a wait has a reason", 10, &[("pure/plan/src/scheduler.rs", "waiting = Some(wait);", "")]),
 ];
 
@@ -87,6 +87,8 @@ pub fn without_safeguards() -> Result<()> {
     for (safeguard, invariant, edits) in SAFEGUARDS {
         edits.iter().try_for_each(|edit| apply(&copy, edit))?;
         let mut run = with_seeds(0, SEEDS_FOR_A_SAFEGUARD);
+        // Here building takes longer than running.
+        run.env("CARGO_PROFILE_SIM_OPT_LEVEL", "1");
         let output = run.current_dir(&copy).env("CARGO_TARGET_DIR", copy.join("target")).output()?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         ensure!(said.contains("running 1 test"), "it does not build without `{safeguard}`:\n{said}");
@@ -97,7 +99,7 @@ pub fn without_safeguards() -> Result<()> {
             fs::copy(repository().join("crates").join(file), copy.join("crates").join(file))?;
         }
     }
-    ensure!(missed.is_empty(), "the checker does not miss these: {}", missed.join("; "));
+    ensure!(missed.is_empty(), "the checker did not catch the removal of: {}", missed.join("; "));
     Ok(())
 }
 

@@ -16,6 +16,7 @@ pub fn run() -> Result<()> {
     if cfg!(target_os = "linux") {
         tools()?;
         script("sshd.sh")?.run()?;
+        script("chromium.sh")?.run()?;
         script("rpm-tools.sh")?.run()?;
     } else {
         for package in packages_that_test_with_the_lab()? {

@@ -166,6 +166,11 @@ impl Lab {
         Ok(command)
     }
 
+    /// Moves this thread, and the programs that it starts, to where [`Lab::command`] runs.
+    pub fn enter(&self) -> Result<()> {
+        hub::move_thread_in()
+    }
+
     /// The arguments with which refit upgrades this lab to [`NEW`].
     pub fn upgrade_args(&self) -> Vec<String> {
         self.upgrade_args_with(NEW, &self.inventory(), &self.artifacts())

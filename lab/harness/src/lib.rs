@@ -7,10 +7,14 @@
 //! - [`S3`] is a real object store, and an [`AgeKey`] is made and used by the real `age`.
 //! - A [`MachineSet`] stands in for the controllers that make and remove machines.
 //! - [`Prometheus`] is a real one, on loopback.
+//! - A [`Browser`] is real Chromium, and a [`Dist`] is a packed release.
 //! - An [`Operator`] is refit's, installed in a lab.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
 mod age;
+mod browser;
+mod dist;
+mod generated;
 mod hold;
 mod hub;
 mod jump_host;
@@ -34,6 +38,9 @@ mod wait;
 mod workload;
 
 pub use age::AgeKey;
+pub use browser::{Browser, Key};
+pub use dist::Dist;
+pub use generated::assert_current;
 pub use hold::{Hold, Moment};
 pub use jump_host::JumpHost;
 pub use lab::{Lab, Setup, Shape};

@@ -20,6 +20,11 @@ pub struct Operator<'a> {
 }
 
 impl<'a> Operator<'a> {
+    /// One that has been installed in another way.
+    pub fn of(lab: &'a Lab) -> Self {
+        Self { lab }
+    }
+
     pub fn install(lab: &'a Lab, refit: &Path, flags: &[&str]) -> Result<Self> {
         Self::install_with(lab, refit, &[], flags)
     }

@@ -37,5 +37,8 @@ pub fn registry(folder: &Path, address: &str) -> Result<(PathBuf, [PathBuf; 2])>
         json!({"version": "0.1", "http": {"addr": address}, "storage": {"filesystem": {"rootdirectory": folder}}});
     fs::create_dir_all(folder)?;
     fs::write(folder.join("config.json"), config.to_string())?;
-    Ok((script("registry.sh")?.text()?.into(), ["serve".into(), folder.join("config.json")]))
+    Ok((
+        script("debian-program.sh")?.args(["docker-registry"; 2]).text()?.into(),
+        ["serve".into(), folder.join("config.json")],
+    ))
 }

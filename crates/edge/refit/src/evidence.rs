@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use refit_cluster::Kube;
 use refit_diagnose::why::{API_SERVER, Need, needs};
 use refit_dumps::{Purpose, Reader};
-use refit_engine::world::{Hosts, ReadError};
+use refit_engine::world::ReadError;
 use refit_model::{
     Digest,
     backup::ClusterIdentity,
@@ -40,11 +40,20 @@ pub fn from_files(paths: &[PathBuf], purpose: Purpose) -> Result<Dossier> {
 pub fn cluster_from_files(paths: &[PathBuf], purpose: Purpose) -> Result<(ClusterIdentity, Dossier)> {
     let dossier = from_files(paths, purpose)?;
     view::skipped(&dossier.skipped);
-    let server = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
-    if ["Node", "ClusterVersion"].iter().all(|kind| dossier.all(kind).next().is_none()) {
-        bail!("{server} shows no nodes; give a dump, or the output of `kubectl get nodes -o yaml`");
+    let cluster = saved_cluster(paths);
+    if !shows_a_cluster(&dossier) {
+        bail!("{} shows no nodes; give a dump, or the output of `kubectl get nodes -o yaml`", cluster.server);
     }
-    Ok((ClusterIdentity { name: "saved".to_owned(), fingerprint: Digest::of(server.as_bytes()), server }, dossier))
+    Ok((cluster, dossier))
+}
+
+pub fn saved_cluster(paths: &[PathBuf]) -> ClusterIdentity {
+    let server = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+    ClusterIdentity { name: "dump".to_owned(), fingerprint: Digest::of(server.as_bytes()), server }
+}
+
+pub fn shows_a_cluster(dossier: &Dossier) -> bool {
+    ["Node", "ClusterVersion"].iter().any(|kind| dossier.all(kind).next().is_some())
 }
 
 /// Reads the objects, and then just the logs that they point to. What cannot be read is noted, and the rest goes on.
@@ -55,9 +64,7 @@ pub async fn from_cluster(live: &Live, use_ssh: bool, purpose: Purpose) -> Resul
         outcome => outcome?,
     };
     let dossier = reader.dossier();
-    for node in dossier.snapshot().nodes.values() {
-        live.ssh.introduce(&node.name, &node.addresses);
-    }
+    live.introduce(&dossier.snapshot());
 
     let wanted = needs(dossier).into_iter().filter(|need| use_ssh || matches!(need, Need::Log { .. }));
     let mut fetched = stream::iter(wanted).map(|need| fetch(live, need)).buffered(LOGS_AT_ONCE);

@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result};
 use jiff::Timestamp;
 use refit_engine::{Event, Outcome};
 use refit_fetch::Webhook;
-use refit_model::{goal::Goal, text::some_of};
+use refit_model::{goal::Goal, ledger::Failure};
 use serde_json::json;
 use tokio::sync::Notify;
 
@@ -65,7 +65,7 @@ impl Herald {
                 self.tell(goal, "halted", format!("has stopped: {reason}"), String::new()).await
             }
             Outcome::Halted(failures) => {
-                let said = some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)));
+                let said = Failure::listed(failures);
                 let kinds = Vec::from_iter(failures.iter().map(|failure| (failure.kind, &failure.host)));
                 self.tell(goal, "halted", format!("has halted: {said}"), format!("{kinds:?}")).await
             }
@@ -78,7 +78,7 @@ impl Herald {
         let news = (goal.id.clone(), format!("{event} {cause}"));
         let Some(webhook) = self.webhook.as_ref().filter(|_| !self.told.borrow().contains(&news)) else { return };
         let (cluster, from, to) = (&self.cluster, &goal.from, goal.target());
-        let text = format!("The move of {cluster} from {from} to {to} {predicate}");
+        let text = format!("The upgrade of {cluster} from {from} to {to} {predicate}");
         // Chat servers read what is between angle brackets as links and mentions.
         let text = refit_dumps::scrub(&text).unwrap_or(text).replace('<', "‹").replace('>', "›");
         let body = json!({
@@ -134,7 +134,10 @@ mod tests {
 
         let posted = Vec::from_iter(posted.try_iter());
         assert_eq!(Vec::from_iter(posted.iter().map(|it| &it["event"])), ["started", "halted", "completed"]);
-        assert_eq!(posted[1]["text"], "The move of prod from v1.33.4 to v1.34.3 has stopped: ‹!all› token=[redacted]");
+        assert_eq!(
+            posted[1]["text"],
+            "The upgrade of prod from v1.33.4 to v1.34.3 has stopped: ‹!all› token=[redacted]"
+        );
         assert_eq!(webhook("secret").post(&posted[0]).await, Err(format!("{server}: it answers 403 Forbidden")));
     }
 }

@@ -49,6 +49,7 @@ pub fn of(args: &HookArgs, policy: &PolicyArgs, cluster: &ClusterArgs) -> anyhow
 /// Names from the cluster travel in the environment, and never become part of the script.
 fn shell(script: &str, HookCall { host, slot }: &HookCall) -> Command {
     let mut command = Command::new("sh");
+    command.env_remove(crate::cli::CONSOLE_FLAGS);
     command.arg("-c").arg(script).env("REFIT_NODE", host).env("REFIT_ROLLOUT", &slot.rollout);
     match slot.phase {
         Phase::Returning => command.env("REFIT_OUTCOME", "upgraded"),

@@ -1,6 +1,11 @@
 //! Puts the real world together.
 
-use std::{collections::BTreeMap, env, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -8,6 +13,7 @@ use refit_cluster::{AccessPods, Kube, PodSetup};
 use refit_engine::world::{Clock, Hosts, Parts, ReadError, Store, Stored, World};
 use refit_etcd::EtcdClient;
 use refit_model::{
+    Snapshot,
     backup::{ClusterIdentity, Record},
     node::Arch,
     text::some_of,
@@ -63,6 +69,11 @@ impl Live {
         // The API's address may be reachable only from the hosts.
         live.cluster.add_detours(live.known_control_plane().await?.into_keys());
         Ok(live)
+    }
+
+    /// Tells the way in where the nodes are.
+    pub fn introduce(&self, snapshot: &Snapshot) {
+        snapshot.nodes.values().for_each(|node| self.ssh.introduce(&node.name, &node.addresses));
     }
 
     pub fn is_through_pods(&self) -> bool {
@@ -164,10 +175,10 @@ fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {
         view::warning(&format!("the inventory turns host key checking off for {}", some_of(&unchecked)));
     }
 
-    let mut node_binaries = BTreeMap::new();
+    let own = env::current_exe().context("cannot find refit's own binary")?;
+    let mut node_binaries = BTreeMap::from_iter(builds_beside(&own));
     if cfg!(target_os = "linux") {
-        node_binaries
-            .insert(Arch::new(env::consts::ARCH), env::current_exe().context("cannot find refit's own binary")?);
+        node_binaries.insert(Arch::new(env::consts::ARCH), own);
     }
     node_binaries.extend(args.node_binary.iter().cloned());
 
@@ -175,6 +186,15 @@ fn ssh_options(args: &HostArgs) -> Result<refit_remote::Options> {
     let password = password.transpose().context("cannot ask for the sudo password without a terminal")?;
     let sudo_password = password.map(|password| Secret::new(&password));
     Ok(refit_remote::Options { inventory, node_binaries, sudo_password, ..Default::default() })
+}
+
+/// The Linux builds that a release's archive has beside the program.
+fn builds_beside(program: &Path) -> impl Iterator<Item = (Arch, PathBuf)> + use<> {
+    // On macOS it may be the link that krew has made.
+    let program = program.canonicalize().unwrap_or_else(|_| program.to_owned());
+    let builds =
+        ["amd64", "arm64"].map(|arch| (Arch::new(arch), program.with_file_name(format!("refit-linux-{arch}"))));
+    builds.into_iter().filter(|(_, path)| path.is_file())
 }
 
 pub struct SystemClock;

@@ -2,7 +2,7 @@
 
 use anyhow::anyhow;
 use futures::future::join_all;
-use refit_engine::world::{Hosts, SnapshotStream, Store};
+use refit_engine::world::{SnapshotStream, Store};
 use refit_model::backup::{Backup, BackupInfo, Record};
 use refit_store::Import;
 
@@ -20,7 +20,7 @@ pub struct OnHosts<'a> {
 impl OnHosts<'_> {
     async fn hosts(&self) -> Result<Vec<String>, String> {
         let snapshot = self.live.cluster.observe_nodes().await.map_err(|error| error.to_string())?;
-        snapshot.nodes.values().for_each(|node| self.live.ssh.introduce(&node.name, &node.addresses));
+        self.live.introduce(&snapshot);
         Ok(snapshot.control_plane().map(|node| node.name.clone()).collect())
     }
 

@@ -9,6 +9,8 @@ use crate::{
 };
 
 const ENCRYPTION: &str = "--encrypt-to";
+/// A rollback heeds none of these.
+const OF_PACE: [&str; 4] = ["--window", "--canaries", "--order-by or --by-zone", "a choice of nodes"];
 
 /// By their flags.
 pub struct Safeguards(pub Vec<String>);
@@ -22,12 +24,11 @@ impl Safeguards {
             (ENCRYPTION, !reach.backups.encrypt_to.is_empty()),
             ("--gate", !gates.is_empty()),
             ("--gate-query", !policy.watch.gate_query.is_empty()),
-            ("--window", !pace.windows.is_empty()),
-            ("--canaries", pace.canaries > 0),
-            ("--order-by or --by-zone", !pace.order_by.is_empty()),
-            ("a choice of nodes", pace.scope != Scope::All),
         ];
-        Self(given.into_iter().filter(|(_, given)| *given).map(|(flag, _)| flag.to_owned()).collect())
+        let of_pace =
+            [!pace.windows.is_empty(), pace.canaries > 0, !pace.order_by.is_empty(), pace.scope != Scope::All];
+        let given = given.into_iter().chain(OF_PACE.into_iter().zip(of_pace));
+        Self(given.filter(|(_, given)| *given).map(|(flag, _)| flag.to_owned()).collect())
     }
 
     /// Warns of those that are missing. A backup in the clear could not be taken back, so that is an error.
@@ -38,6 +39,7 @@ impl Safeguards {
                     !may_back_up,
                     "the upgrade began with {flag}; give it again, or the next backup would be in the clear"
                 ),
+                pace if goal.undoes.is_some() && OF_PACE.contains(&pace) => {}
                 _ => view::warning(&format!("this upgrade began with {flag}, and goes on without it")),
             }
         }

@@ -45,6 +45,11 @@ fn each_mistake_is_named() {
         ("upgrade --to 1.34 --yes", "does not answer"),
         ("status --context other", "other"),
         ("pause", "no record"),
+        ("check --waive probe-kills", "a rule of `refit why`"),
+        ("why --kubeconfig absent", "--from PATH"),
+        ("install --image a --dry-run -- --artifacts /", "give --artifacts a URL"),
+        ("install --image a --dry-run -- --config=refit.yaml", "leave --config out"),
+        ("etcd upgrade --config refit.yaml", "--to <VERSION>"),
         ("etcd verify absent.db", "absent.db"),
     ];
     for (args, cause) in cases {

@@ -79,7 +79,7 @@ fn over_several_minors_the_server_takes_each_hop_and_an_agent_only_the_last() {
     let nodes = [node("s1", "v1.31.4+k3s1", &["control-plane"], "[]"), node("a1", "v1.31.4+k3s1", &[], "[]")];
     let phrases = ["1. v1.32.3+k3s1/servers", "2. v1.33.", "3. v1.34.3+k3s1/servers", "4. v1.34.3+k3s1/agents"];
     assert_says(&nodes, "--to v1.34.3+k3s1 --through v1.32.3+k3s1", 0, &phrases);
-    assert_says(&nodes, "--to v1.34.3+k3s1 --through v1.32.3", 2, &["no release of k3s"]);
+    assert_says(&nodes, "--to v1.34.3+k3s1 --through v1.32.3", 2, &["runs k3s, and v1.32.3 is no"]);
     assert_says(&nodes, "--to v1.35.1+k3s1 --control-plane-only", 1, &["kubelet-too-old", "leaves a1 out"]);
     assert_says(&nodes, "--to v1.4000000000.0+k3s1", 1, &["version-skips-minor"]);
 }
@@ -113,4 +113,14 @@ fn the_plan_says_where_a_required_reboot_may_come() {
     let server = [node("s1", "v1.33.4+k3s1", &["control-plane"], "[]")];
     let phrases = ["reboot if required", "/run/reboot-required exists by then: s1", "pods of s1 are down"];
     assert_says(&server, "--to 1.34.3-k3s1 --reboot-if-required", 0, &phrases);
+}
+
+#[test]
+fn a_dump_needs_neither_its_daemon_sets_nor_a_network() {
+    let owner = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "logs", "controller": true}]);
+    let metadata = json!({"name": "logs-1", "namespace": "ops", "ownerReferences": owner});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"nodeName": "a1"}, "status": {"phase": "Running"}});
+    let objects = [node("s1", "v1.33.4+k3s1", &["control-plane"], "[]"), node("a1", "v1.33.4+k3s1", &[], "[]"), pod];
+    assert_says(&objects, "--to 1.34", 0, &["simulated upgrade reached v1.34."]);
+    assert_says(&objects, "--channel stable --artifacts /", 2, &["has no channels"]);
 }

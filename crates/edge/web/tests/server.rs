@@ -10,7 +10,7 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response};
 use refit_graph::{Catalog, Data, Graph, Source};
-use refit_web::{Reloader, Site, serve};
+use refit_web::graph::{Reloader, Site, serve};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},

@@ -4,7 +4,7 @@ use refit_model::{
     backup::Backup,
     goal::{ClusterVersion, Goal},
     journal::{Journal, StepState},
-    ledger::Failure,
+    ledger::{Failure, Ledger, Phase},
     progress::Progress,
 };
 
@@ -82,4 +82,13 @@ impl Outcome {
     pub(crate) fn of(version: &ClusterVersion) -> Option<Self> {
         version.is_over().then(|| if version.is_complete() { Self::Completed } else { Self::Aborted })
     }
+}
+
+/// The failures and the finished nodes that a decision has brought.
+pub(crate) fn changes(before: &Ledger, after: &Ledger) -> impl Iterator<Item = Event> {
+    let failed = after.failures.iter().filter(|failure| !before.failures.contains(failure));
+    let freed =
+        before.slots.iter().filter(|(host, slot)| slot.phase == Phase::Returning && !after.slots.contains_key(*host));
+    let done = freed.map(|(host, slot)| Event::NodeDone { host: host.clone(), rollout: slot.rollout.clone() });
+    failed.cloned().map(Event::Failed).chain(done)
 }

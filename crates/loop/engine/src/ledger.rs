@@ -21,7 +21,8 @@ pub(crate) struct LedgerHold {
 }
 
 impl LedgerHold {
-    pub fn new(engine: String) -> Self {
+    pub fn new(holder: &str, now: jiff::Timestamp) -> Self {
+        let engine = format!("{holder} since {now}");
         Self { engine, epoch: None, established: false, ledger: Ledger::default(), confirmed: None }
     }
 
@@ -94,5 +95,12 @@ impl LedgerHold {
         self.epoch = Some(next.epoch);
         self.ledger = next;
         Ok(())
+    }
+}
+
+/// A write whose reply was lost may have added it already.
+pub(crate) fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
+    if !list.contains(item) {
+        list.push(item.clone());
     }
 }

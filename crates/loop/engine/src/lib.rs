@@ -22,6 +22,7 @@ mod ledger;
 mod observer;
 mod orders;
 mod plan;
+mod record;
 mod setback;
 mod shift;
 mod surge;

@@ -11,7 +11,8 @@ use refit_model::{
     journal::{Entry, Journal, StepState},
     policy::Deadlines,
     procedure::{Phase, steps_by_host},
-    step::{Order, Step},
+    request::Order,
+    step::Step,
 };
 
 use crate::{

@@ -18,18 +18,16 @@ use refit_plan::{Action, Decision, Hooked, JobOrder, Memory, Situation, decide};
 
 use crate::{
     Event, Observer, Outcome, PARALLEL_HOSTS, Sentinel, act,
+    event::changes,
     jobs::{self, Finished, Job, Jobs},
-    ledger::LedgerHold,
+    ledger::{LedgerHold, add_once},
     setback::{Patience, Setback},
-    tenure::{HOLDS_EVERY, add_once, changes},
-    time::{TICK, Vigil},
+    time::{HOLDS_EVERY, TICK, Vigil},
     world::{Clock, Cluster, Parts, ReadError, Refusal, Store, Stored, Write},
 };
 
 /// A node that has just come back may keep the next one waiting for a moment.
 const LINGER: SignedDuration = SignedDuration::from_secs(10);
-/// Each slot loses the time until the next look at several points of its way, so with so many it pays to look more often.
-const MANY_SLOTS: usize = 10;
 const REMEMBERED_BACKUPS: usize = 8;
 
 /// Where a shift's rollouts come from, and where its Jobs go.
@@ -73,7 +71,7 @@ pub async fn work_a_shift(
         world,
         policy: &policy,
         report,
-        ledger: LedgerHold::new(format!("{holder} since {now}")),
+        ledger: LedgerHold::new(holder, now),
         observer: None,
         memory: Memory::default(),
         focus: Vec::new(),
@@ -105,8 +103,7 @@ pub async fn work_a_shift(
                 }
             }
         }
-        let is_busy = shift.ledger.get().slots.len() >= MANY_SLOTS;
-        jobs.alongside(world.clock().sleep(if is_busy { TICK / 4 } else { TICK })).await;
+        jobs.alongside(world.clock().sleep(TICK)).await;
     }
 }
 
@@ -240,7 +237,7 @@ impl<'a, W: Parts + 'a> Shift<'a, W> {
         if asked.control_plane().any(|node| asked.host(&node.name).is_some()) {
             return Ok((Snapshot { nodes: snapshot.nodes, ..asked }, None));
         }
-        let error = asked.hosts.iter().find_map(|(host, facts)| Some(format!("{host} {}", facts.as_ref().err()?)));
+        let error = asked.hosts.iter().find_map(|(host, facts)| Some(format!("{host}: {}", facts.as_ref().err()?)));
         Ok((snapshot, error))
     }
 

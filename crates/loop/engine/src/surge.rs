@@ -95,7 +95,7 @@ pub async fn give_back_spares(
         Ok(has_spares) => has_spares.then_some(())?,
         Err(outcome) => return Some(outcome),
     }
-    let ledger = LedgerHold::new(format!("{holder} since {}", clock.now()));
+    let ledger = LedgerHold::new(holder, clock.now());
     let mut errand = Errand { ledger, lookout: Lookout::new(0), memory: Memory::default(), focus: Vec::new(), policy };
     errand.memory.restart_deadlines(clock.now());
     Some(with_lease(cluster, clock, holder, report, errand.run(&world, report)).await.unwrap_or(Outcome::Displaced))

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use refit_model::{
     Snapshot,
     backup::Record,
@@ -17,19 +17,18 @@ use refit_model::{
 use refit_plan::{Action, Decision, Hooked, Memory, Situation, Source, Standing, Upgrade, decide, surge};
 
 use crate::{
-    Event, Observer, Outcome, Setup, act, goal,
+    Event, Observer, Outcome, Setup, act,
+    event::changes,
+    goal,
     jobs::{self, Finished, Job, Jobs},
-    ledger::LedgerHold,
+    ledger::{LedgerHold, add_once},
     plan::Plan,
-    read_journals,
+    read_journals, record,
     setback::{Patience, Setback, insist},
     surge::{Lookout, warn_of_spares},
-    time::{TICK, Vigil},
+    time::{HOLDS_EVERY, TICK, Vigil},
     world::{Clock, Cluster, Parts, Store},
 };
-
-/// How often the control plane's hosts are asked for a hold, and at once after an outage.
-pub(crate) const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
 
 enum Next {
     AtOnce,
@@ -77,7 +76,7 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             world,
             setup,
             report,
-            ledger: LedgerHold::new(format!("{} since {}", setup.holder, world.clock().now())),
+            ledger: LedgerHold::new(&setup.holder, world.clock().now()),
             observer,
             lookout: Lookout::new(setup.policy.surge),
             plan: Plan::default(),
@@ -102,14 +101,14 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
             let reason = format!("{host} is in progress for {}; wait for that, or mend the node", slot.rollout);
             return Err(Setback::Final(Outcome::Stopped(reason)));
         }
-        let previous = goal::load_record(&world).await?;
+        let previous = record::load(&world).await?;
         let version = goal::establish(&world, self.setup).await?;
         if let Some(outcome) = Outcome::of(&version) {
             return Err(Setback::Final(outcome));
         }
         let goal = version.goal;
         self.replan(&goal, &snapshot)?;
-        goal::record(&world, previous, &self.setup.cluster, &goal, &snapshot, self.plan.rollouts()).await?;
+        record::begin(&world, previous, &self.setup.cluster, &goal, &snapshot, self.plan.rollouts()).await?;
 
         let (mut ledger, is_new) = (self.ledger.get().clone().for_goal(&goal.id), self.ledger.get().goal != goal.id);
         if goal.undoes.is_some() && is_new {
@@ -286,11 +285,11 @@ impl<'a, W: Parts + 'a> Tenure<'a, W> {
                 Finished::BackedUp(backup) => {
                     let pin = |record: &mut Record| {
                         add_once(&mut record.pinned, &backup.name);
-                        if goal::is_before_the_change(goal, snapshot) {
+                        if record::is_before_the_change(goal, snapshot) {
                             record.way_back = Some(backup.name.clone());
                         }
                     };
-                    goal::amend_record(&world, goal, pin).await?;
+                    record::amend(&world, goal, pin).await?;
                     // From its end, or one that takes long would be too old at once, and be taken again for ever.
                     self.memory.backups.insert(backup.name.clone(), world.clock().now());
                     self.ledger.amend(world.cluster(), |ledger| add_once(&mut ledger.backups, backup)).await?;
@@ -368,21 +367,5 @@ fn warn_of_taints(snapshot: &Snapshot, report: &dyn Fn(Event)) {
     if !shunned.is_empty() {
         let remedy = format!("kubectl taint nodes --all {WAITING_TAINT}-");
         report(Event::Warning(format!("a taint could not be removed from {}; run `{remedy}`", some_of(&shunned))));
-    }
-}
-
-/// The failures and the finished nodes that a decision has brought.
-pub(crate) fn changes(before: &Ledger, after: &Ledger) -> impl Iterator<Item = Event> {
-    let failed = after.failures.iter().filter(|failure| !before.failures.contains(failure));
-    let freed =
-        before.slots.iter().filter(|(host, slot)| slot.phase == Phase::Returning && !after.slots.contains_key(*host));
-    let done = freed.map(|(host, slot)| Event::NodeDone { host: host.clone(), rollout: slot.rollout.clone() });
-    failed.cloned().map(Event::Failed).chain(done)
-}
-
-/// A write whose reply was lost may have added it already.
-pub(crate) fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, item: &T) {
-    if !list.contains(item) {
-        list.push(item.clone());
     }
 }

@@ -11,6 +11,9 @@ use crate::world::Clock;
 /// How often the engine looks again while it waits.
 pub(crate) const TICK: SignedDuration = SignedDuration::from_secs(1);
 
+/// How often the control plane's hosts are asked for a hold, and at once after an outage.
+pub(crate) const HOLDS_EVERY: SignedDuration = SignedDuration::from_secs(5);
+
 /// A gap this long between two looks means that the engine was frozen or cut off.
 const LONG_GAP: SignedDuration = SignedDuration::from_secs(90);
 /// A clock that is being slewed stays well within this.

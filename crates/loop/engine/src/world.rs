@@ -19,8 +19,9 @@ use refit_model::{
     ledger::{Lease, Ledger},
     node::{Node, Revision},
     pod::Pod,
+    request::Order,
     snapshot::ApiServer,
-    step::{Order, Step},
+    step::Step,
     surge::{MachineOrder, MachineSet, SetName},
 };
 

@@ -118,7 +118,7 @@ const FAULTS: &[Fault] = &[
     ("etcd-unhealthy", |case| case.snapshot.etcd.as_mut().unwrap().0.retain(|host, _| host != "cp-3")),
     ("etcd-downgrade", |case| case.pin_etcd("3.5.21-0")),
     ("etcd-skips-minor", |case| case.members().for_each(|member| member.version = Version::new(3, 4, 30))),
-    ("budget-used-up", |case| {
+    ("too-many-nodes-out", |case| {
         ["worker-1", "worker-2"].into_iter().for_each(|name| case.node(name).unschedulable = true)
     }),
     ("pod-blocks-drain", |case| {

@@ -27,8 +27,9 @@ use refit_model::{
     launch::Launch,
     node::{Arch, Node},
     policy::Policy,
+    request::{Trial, TrialOutput},
     rollout::Rollout,
-    step::{Op, Trial, TrialOutput},
+    step::Op,
 };
 use restore::Part;
 

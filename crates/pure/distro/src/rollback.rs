@@ -102,7 +102,7 @@ pub fn obstacle(goal: &Goal, undone: &Undone, snapshot: &Snapshot) -> Option<Str
     snapshot.control_plane().find_map(|node| {
         let (name, host) = (&node.name, snapshot.host(&node.name)?);
         let installed = host.manifests.get(API_SERVER_MANIFEST).and_then(|pod| Version::of_image(&pod.image));
-        let running = snapshot.api_servers.get(name).and_then(|server| Some(server.as_ref().ok()?.version.clone()));
+        let running = snapshot.api_server_version(name).cloned();
         let version = installed.or(running)?;
         if version.core() > goal.from.core() {
             return Some(format!("{name} is at {version}, so the cluster has moved on since refit took it to {}", goal.from));

@@ -1,7 +1,8 @@
 //! What the eviction API will say, as far as the budgets' last status tells. The server has the last word.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use refit_model::{
     Snapshot,
     pod::{Budget, ObjectName, Pod, PodPhase},

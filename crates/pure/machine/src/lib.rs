@@ -28,7 +28,7 @@ pub use disruption::DisruptionPolicy;
 pub use membership::{Membership, pool_of};
 pub use pool::Pool;
 pub use preview::{Preview, Standing, Transition};
-pub use render::{Rendered, is_rendered, render, render_leniently};
+pub use render::{Rendered, is_rendered, render};
 pub use spec::Refusal;
 
 /// Of labels and annotations, whichever group the objects are in.

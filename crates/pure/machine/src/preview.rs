@@ -1,10 +1,11 @@
 //! What applying some MachineConfigs to a cluster would do.
 
+use refit_model::json::name_of;
 use serde_json::Value;
 
 use crate::{
-    Change, DisruptionPolicy, Membership, PREFIX, Pool, Refusal, Rendered, pool_of, render, render::name_of,
-    render_leniently, selector::labels_of,
+    Change, DisruptionPolicy, Membership, PREFIX, Pool, Refusal, Rendered, pool_of, render, render::render_leniently,
+    selector::labels_of,
 };
 
 /// refit refuses these. OKD applies them, with a reboot.

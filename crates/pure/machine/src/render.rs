@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use refit_model::{Digest, machine::Configuration, text::size};
+use refit_model::{Digest, json::name_of, machine::Configuration, text::size};
 use serde_json::Value;
 
 use crate::{
@@ -110,8 +110,4 @@ fn too_large(bytes: usize, sources: &[&Value]) -> String {
 
 fn first_of(refusals: &[Refusal]) -> Result<(), String> {
     refusals.first().map_or(Ok(()), |refusal| Err(refusal.cause.clone()))
-}
-
-pub fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }

@@ -11,7 +11,7 @@ use crate::{
     goal::{Before, Goal},
 };
 
-/// How the labels of those backups start.
+/// How the labels start of the backups before an upgrade of etcd, and before a restore. The newest of each is never pruned.
 pub const BEFORE_ETCD: &str = "before-etcd-";
 pub const BEFORE_RESTORE: &str = "before-restore";
 

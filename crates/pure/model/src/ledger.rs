@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Format, backup::Backup, control::Control, jobs::PLANS, pace::Tally, pod::Controller, progress::Progress,
-    surge::Borrowed,
+    surge::Borrowed, text::some_of,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,9 +23,9 @@ pub struct Ledger {
     pub engine: String,
     /// Raised by every write, so that none is a no-op and each one shuts out those still under way.
     pub serial: u64,
-    /// The id of the goal that all below but the slots belongs to.
+    /// The id of the goal that it serves, or [`PLANS`]. [`Self::for_goal`] says what outlasts a goal.
     pub goal: String,
-    /// By host. A slot is freed by an observed outcome, never by time.
+    /// By host. A slot is freed by an observed outcome, and by a deadline only once its node is put back or given up.
     pub slots: BTreeMap<String, Slot>,
     pub backups: Vec<Backup>,
     pub failures: Vec<Failure>,
@@ -164,6 +164,11 @@ pub enum FailureKind {
 }
 
 impl Failure {
+    /// The first few, on one line.
+    pub fn listed(failures: &[Self]) -> String {
+        some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))
+    }
+
     pub fn halts(&self) -> bool {
         self.kind != FailureKind::WouldNotDrain
     }
@@ -238,7 +243,7 @@ impl Ledger {
         for failure in self.failures.extract_if(.., |failure| failures.contains(failure)) {
             if let Some(slot) = failure.host.and_then(|host| self.slots.get_mut(&host)) {
                 slot.since = now;
-                slot.attempt += u32::from(failure.kind == FailureKind::Stalled);
+                slot.attempt = slot.attempt.saturating_add(u32::from(failure.kind == FailureKind::Stalled));
             }
         }
     }

@@ -14,6 +14,12 @@ pub const WAITING_TAINT: &str = "refit.dev/waiting";
 pub const CONTROL_PLANE_LABEL: &str = "node-role.kubernetes.io/control-plane";
 /// k3s and RKE2 keep it true of their nodes. Elsewhere it may mean anything.
 pub const ETCD_LABEL: &str = "node-role.kubernetes.io/etcd";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
+/// Such a taint comes and goes with a node's state, and says nothing of what the node is for.
+pub fn mirrors_a_condition(taint: &str) -> bool {
+    taint.starts_with("node.kubernetes.io/")
+}
 
 /// An object's `resourceVersion`. Opaque: it can only be compared for equality, or made a precondition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -98,8 +98,9 @@ pub enum Wait {
         problem: String,
     },
 
-    /// As its source says.
-    Plan {
+    /// As its Plan or its pool says.
+    #[serde(alias = "plan")]
+    Source {
         problem: String,
     },
 
@@ -191,7 +192,7 @@ impl fmt::Display for Wait {
             Self::CanaryNotReady { node } => write!(f, "the canary {node} is not Ready, or gone"),
             Self::Group { labels } => write!(f, "the nodes with {labels} go first"),
             Self::ControlPlane { problem }
-            | Self::Plan { problem }
+            | Self::Source { problem }
             | Self::Spares { problem }
             | Self::Skew { problem }
             | Self::ApiServer { problem }

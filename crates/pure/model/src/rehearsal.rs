@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Digest,
-    step::{Images, Op, Step, Trial, TrialOutput},
+    request::{Trial, TrialOutput},
+    step::{Images, Op, Step},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

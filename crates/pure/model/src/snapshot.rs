@@ -45,6 +45,18 @@ pub struct ApiServer {
 }
 
 impl Snapshot {
+    /// For a dump without DaemonSets, whose pods would otherwise be orphans.
+    pub fn assume_daemon_sets(&mut self) {
+        let owners = BTreeSet::from_iter(self.all_pods().filter_map(Pod::daemon_set).cloned());
+        for owner in owners {
+            Arc::make_mut(&mut self.workloads).entry(owner).or_insert(Workload { desired: 0 });
+        }
+    }
+
+    pub fn api_server_version(&self, node: &str) -> Option<&Version> {
+        Some(&self.api_servers.get(node)?.as_ref().ok()?.version)
+    }
+
     pub fn pods_on<'a>(&'a self, node: &str) -> impl Iterator<Item = &'a Pod> + use<'a> {
         self.pods.get(node).into_iter().flat_map(|pods| pods.values())
     }

@@ -90,6 +90,17 @@ pub fn chain(error: &(dyn Error + 'static)) -> String {
     line
 }
 
+/// The last of an error's sources. Those of a network stack above it say little.
+pub fn deepest<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
+}
+
+/// For the host of a URL. No proxy is asked for such a one.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

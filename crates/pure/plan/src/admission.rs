@@ -17,6 +17,19 @@ use crate::{
 /// A wait names this many of the nodes that use up the budget, which keeps the ledger small.
 const NAMED_NODES: usize = 50;
 
+/// The slots that have yet to cordon, and no longer may: others have gone out since their claim, or they were out
+/// themselves then, and so cost nothing.
+pub(crate) fn beyond_the_budget<'a>(at: &Situation<'a>) -> BTreeSet<&'a String> {
+    let in_service =
+        || at.ledger.slots.iter().filter(|(host, _)| at.snapshot.nodes.get(*host).is_some_and(|it| it.in_service()));
+    let at_work = in_service().filter(|(_, slot)| matches!(slot.phase, Phase::Applying | Phase::Proving)).count();
+    // A stale view must not send a node back.
+    let fresh = BTreeSet::from_iter(at.focus).into_iter().filter_map(|host| at.snapshot.nodes.get(host));
+    let out = fresh.filter(|node| !node.in_service()).count() + at_work;
+    let next = in_service().filter(|(_, slot)| slot.phase == Phase::Draining).map(|(host, _)| host);
+    next.skip(budget_of(at.rollouts).saturating_sub(out)).collect()
+}
+
 /// How many nodes may be out of service.
 pub(crate) fn budget_of(rollouts: &[Rollout]) -> usize {
     let own = |rollout: &Rollout| match (&rollout.jobs, &rollout.terms) {
@@ -69,7 +82,7 @@ impl<'a> Admission<'a> {
             return None;
         }
         if let Some(problem) = rollout.closed().cloned() {
-            return Some(Wait::Plan { problem });
+            return Some(Wait::Source { problem });
         }
         let pacer = Pacer::new(self.at, rollout);
         let width = pacer.canaries_left().unwrap_or(usize::MAX).min(rollout.width());
@@ -88,7 +101,7 @@ impl<'a> Admission<'a> {
 
         // The choice is among those that could start. The others only give the reason for a wait.
         let unready = |target: &Target| rollout.jobs.as_ref()?.nodes.get(&target.host)?.unready.clone();
-        let of_unready = due.iter().find_map(|target| unready(target)).map(|problem| Wait::Plan { problem });
+        let of_unready = due.iter().find_map(|target| unready(target)).map(|problem| Wait::Source { problem });
         let ready = due.into_iter().filter(|target| unready(target).is_none());
         let (mut queue, mut first_wait) = (Queue::new(self.at, self.availability, ready.collect(), ledger), None);
         // Choosing takes time, and is of use only while the choice can start beside others.

@@ -1,7 +1,8 @@
 //! How many pods each workload has available, and which budgets guard them.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::cell::OnceCell;
 
+use foldhash::HashMap;
 use refit_drain::Budgets;
 use refit_model::{Snapshot, pod::Controller};
 
@@ -26,7 +27,7 @@ impl<'a> Availability<'a> {
     }
 
     fn count(&self) -> HashMap<&'a Controller, u32> {
-        let mut counts = HashMap::new();
+        let mut counts = HashMap::default();
         for workload in self.snapshot.all_pods().filter(|pod| pod.is_available()).flat_map(|pod| &pod.controller) {
             *counts.entry(workload).or_default() += 1;
         }

@@ -5,7 +5,8 @@ use refit_model::{
     ledger::{Ledger, Slot},
     node::Node,
     pod::Pod,
-    step::{Order, Step},
+    request::Order,
+    step::Step,
     surge::MachineOrder,
 };
 

@@ -33,7 +33,7 @@ fn unready_pod(node: &str, excused: &[String], snapshot: &Snapshot, counts: fn(&
 fn missing_of_api_server(node: &Node, proof: &Proof, snapshot: &Snapshot) -> Option<Wait> {
     let host = &node.name;
     let outdated = || {
-        let (wanted, running) = (proof.api_server.as_ref()?, &snapshot.api_servers.get(host)?.as_ref().ok()?.version);
+        let (wanted, running) = (proof.api_server.as_ref()?, snapshot.api_server_version(host)?);
         falls_short(proof, running, wanted).then(|| format!("the API server on {host} is at {running}, not {wanted}"))
     };
     api_server_problem(node, snapshot).or_else(outdated).map(|problem| Wait::ApiServer { problem })

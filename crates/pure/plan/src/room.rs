@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use refit_model::{
     Snapshot,
     ledger::{Ledger, Phase},
-    node::Node,
+    node::{Node, mirrors_a_condition},
     pod::Pod,
     resources::Share,
 };
@@ -97,5 +97,5 @@ fn moves(pod: &Pod) -> bool {
 
 /// Taints under that prefix only mirror a node's conditions and its cordon.
 fn class_of(node: &Node) -> Class<'_> {
-    (&node.os, node.taints.iter().map(String::as_str).filter(|key| !key.starts_with("node.kubernetes.io/")).collect())
+    (&node.os, node.taints.iter().map(String::as_str).filter(|key| !mirrors_a_condition(key)).collect())
 }

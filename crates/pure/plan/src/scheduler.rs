@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use refit_model::{
     control::Control,
-    jobs::PLANS,
     ledger::{Failure, FailureKind, Ledger, Phase},
     progress::{NodeProgress, Progress, RolloutProgress, Wait},
-    rollout::{Rollout, Target},
 };
 
 use crate::{
     Action, Decision, Memory, Situation, Standing,
-    admission::{Admission, budget_of},
+    admission::{Admission, beyond_the_budget},
     availability::Availability,
-    is_done,
+    backlog::{Backlog, backlogs, is_halted},
     pace::Pacer,
     slot::{Holder, Move},
     steering::Steering,
@@ -47,79 +45,6 @@ pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
     let focus =
         ledger.slots.keys().chain(unavailable.take(FOCUS_ON_UNAVAILABLE).map(|node| &node.name)).cloned().collect();
     Decision { ledger, actions, standing, focus }
-}
-
-/// What is left of one rollout.
-struct Backlog<'a> {
-    rollout: &'a Rollout,
-    undone: usize,
-    /// How many of the undone targets a person has given up on.
-    skipped: usize,
-    /// The undone targets that have not started, and that no failure has set aside.
-    waiting: Vec<&'a Target>,
-    halted: bool,
-    /// The rollout before it that has not ended.
-    behind: Option<&'a str>,
-}
-
-impl Backlog<'_> {
-    fn is_open(&self) -> bool {
-        !self.halted && self.behind.is_none() && !self.waiting.is_empty()
-    }
-}
-
-fn backlogs<'a>(at: &Situation<'a>, next: &Ledger) -> Vec<Backlog<'a>> {
-    let mut backlogs: Vec<Backlog<'a>> = Vec::new();
-    for rollout in at.rollouts {
-        let mut waiting: Vec<_> =
-            rollout.targets.iter().filter(|target| !is_done(rollout, target, at.snapshot, at.ledger)).collect();
-        let failures =
-            next.failures.iter().filter(|failure| !rollout.stands_alone() || failure.rollout == rollout.name);
-        let set_aside: BTreeSet<&str> = failures.filter_map(|failure| failure.host.as_deref()).collect();
-        let undone = waiting.len();
-        waiting.retain(|target| !at.ledger.skipped.contains(&target.host));
-        let skipped = undone - waiting.len();
-        waiting.retain(|target| {
-            !set_aside.contains(target.host.as_str()) && !holds_slot(at.ledger, &target.host, rollout)
-        });
-
-        // Nodes go on past one that would not drain. The control plane never does, since that would widen the skew.
-        let has_ended = |earlier: &Backlog<'_>| match rollout.backup {
-            Some(_) => earlier.undone == earlier.skipped,
-            None => {
-                earlier.waiting.is_empty() && !at.ledger.slots.values().any(|slot| slot.rollout == earlier.rollout.name)
-            }
-        };
-        let earlier = || backlogs.iter().filter(|earlier| rollout.after.contains(&earlier.rollout.name));
-        let behind = earlier().find(|earlier| earlier.behind.is_some() || !has_ended(earlier));
-        let behind = behind.map(|earlier| earlier.rollout.name.as_str());
-        let halted = is_halted(&rollout.name, next) || earlier().any(|earlier| earlier.halted);
-        backlogs.push(Backlog { rollout, undone, skipped, waiting, halted, behind });
-    }
-    backlogs
-}
-
-/// The slots that have yet to cordon, and no longer may: others have gone out since their claim, or they were out
-/// themselves then, and so cost nothing.
-fn beyond_the_budget<'a>(at: &Situation<'a>) -> BTreeSet<&'a String> {
-    let in_service =
-        || at.ledger.slots.iter().filter(|(host, _)| at.snapshot.nodes.get(*host).is_some_and(|it| it.in_service()));
-    let at_work = in_service().filter(|(_, slot)| matches!(slot.phase, Phase::Applying | Phase::Proving)).count();
-    // A stale view must not send a node back.
-    let fresh = BTreeSet::from_iter(at.focus).into_iter().filter_map(|host| at.snapshot.nodes.get(host));
-    let out = fresh.filter(|node| !node.in_service()).count() + at_work;
-    let next = in_service().filter(|(_, slot)| slot.phase == Phase::Draining).map(|(host, _)| host);
-    next.skip(budget_of(at.rollouts).saturating_sub(out)).collect()
-}
-
-fn holds_slot(ledger: &Ledger, host: &str, rollout: &Rollout) -> bool {
-    ledger.slots.get(host).is_some_and(|slot| slot.rollout == rollout.name)
-}
-
-/// A host that cannot be staged halts all of an upgrade, since no node starts before all are staged.
-fn is_halted(rollout: &str, ledger: &Ledger) -> bool {
-    let halts_all = |failure: &Failure| failure.kind == FailureKind::Staging && ledger.goal != PLANS;
-    ledger.failures.iter().any(|failure| halts_all(failure) || (failure.halts() && failure.rollout == rollout))
 }
 
 struct Draft<'a> {
@@ -229,7 +154,7 @@ impl<'a> Draft<'a> {
             let wait = match behind {
                 _ if waiting.is_empty() => {
                     let with_more_to_do = rollout.terms.as_ref().filter(|terms| terms.left_out > 0);
-                    with_more_to_do.and_then(|terms| terms.closed.clone()).map(|problem| Wait::Plan { problem })
+                    with_more_to_do.and_then(|terms| terms.closed.clone()).map(|problem| Wait::Source { problem })
                 }
                 _ if *halted => Some(Wait::Halted),
                 Some(earlier) => Some(Wait::After { rollout: (*earlier).to_owned() }),

@@ -124,7 +124,7 @@ pub(crate) fn journal_entry<'a>(snapshot: &'a Snapshot, target: &Target) -> Opti
 /// Whether nothing is left to do for a target. Its host's journal has the last word; a node that refit never touched
 /// is done if it shows the wanted kubelet already.
 pub fn is_done(rollout: &Rollout, target: &Target, snapshot: &Snapshot, ledger: &Ledger) -> bool {
-    if ledger.slots.get(&target.host).is_some_and(|slot| slot.rollout == rollout.name) {
+    if holds_slot(ledger, &target.host, rollout) {
         return false;
     }
     if let Some(jobs) = &rollout.jobs {
@@ -137,4 +137,8 @@ pub fn is_done(rollout: &Rollout, target: &Target, snapshot: &Snapshot, ledger: 
         }
         (None, _) => false,
     }
+}
+
+pub(crate) fn holds_slot(ledger: &Ledger, host: &str, rollout: &Rollout) -> bool {
+    ledger.slots.get(host).is_some_and(|slot| slot.rollout == rollout.name)
 }

@@ -11,8 +11,9 @@ use refit_model::{
     node::Node,
     pod::Controller,
     progress::Wait,
+    request::Order,
     rollout::{Disruption, Rollout, Target},
-    step::{Op, Order},
+    step::Op,
 };
 
 use self::job::JobHolder;

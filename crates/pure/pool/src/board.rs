@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use refit_machine::{DisruptionPolicy, PREFIX, Pool, Rendered, render};
-use refit_model::{Snapshot, ledger::Ledger};
+use refit_model::{Snapshot, json::name_of, ledger::Ledger};
 use serde_json::{Value, json};
 
 use crate::names;
@@ -126,8 +126,4 @@ impl Entry {
         let source = |name| json!({"apiVersion": self.object["apiVersion"], "kind": "MachineConfig", "name": name});
         json!({"name": rendered.name, "source": Vec::from_iter(rendered.sources.iter().map(source))})
     }
-}
-
-fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::SignedDuration;
-use refit_model::Digest;
+use refit_model::{Digest, json::name_of};
 use serde_json::{Value, json};
 use sha2::{Digest as _, Sha224};
 
@@ -71,7 +71,7 @@ fn secret_hash(secret: &Value) -> String {
     let mut fields = BTreeMap::from([
         ("data", json!(sorted)),
         ("kind", json!("Secret")),
-        ("name", json!(secret["metadata"]["name"].as_str().unwrap_or_default())),
+        ("name", json!(name_of(secret))),
         ("type", json!(secret["type"].as_str().unwrap_or_default())),
     ]);
     fields.extend(secret["immutable"].as_bool().map(|immutable| ("immutable", json!(immutable))));

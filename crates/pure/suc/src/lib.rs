@@ -23,7 +23,7 @@ pub use board::{Board, Entry, Scene};
 pub use hash::Latest;
 pub use job::{Job, Pull};
 pub use manifest::Maker;
-pub use names::{CONTROLLER_LABEL, PART_LABEL, PLAN_LABEL, rollout_of};
+pub use names::{CONTROLLER_LABEL, PART_LABEL, PLAN_LABEL, rollout_of, tagged};
 pub use plan::{Condition, Plan, Status};
 pub use rules::Rules;
 pub use settings::Settings;

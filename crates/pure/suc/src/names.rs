@@ -6,7 +6,7 @@ pub const CONTROLLER_LABEL: &str = "upgrade.cattle.io/controller";
 pub const PLAN_LABEL: &str = "upgrade.cattle.io/plan";
 pub(crate) const NODE_LABEL: &str = "upgrade.cattle.io/node";
 pub(crate) const EXCLUSIVE_LABEL: &str = "upgrade.cattle.io/exclusive";
-pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub(crate) use refit_model::node::HOSTNAME_LABEL;
 /// On what refit has made: `apply`, `prepare` or `pull`.
 pub const PART_LABEL: &str = "refit.dev/part";
 /// On a Job: the edition of the Plan that it was made from.
@@ -42,7 +42,7 @@ pub(crate) fn shortened(name: &str) -> String {
 }
 
 /// An image with neither a tag nor a digest gets the version.
-pub(crate) fn tagged(image: &str, version: &str) -> String {
+pub fn tagged(image: &str, version: &str) -> String {
     let is_tag = version.len() <= 128
         && version.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && version.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-'));

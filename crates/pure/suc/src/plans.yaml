@@ -76,9 +76,10 @@ spec:
                           key: { type: string }
                           operator: { type: string }
                           values: *texts
-                serviceAccountName: { type: string }
-                cordon: { type: boolean }
+                serviceAccountName: { type: string, description: The account of the Jobs. }
+                cordon: { type: boolean, description: Cordon each node without draining it. }
                 drain:
+                  description: Drain each node first. The fields are the flags of kubectl drain.
                   type: object
                   properties:
                     podSelector: *selector
@@ -91,6 +92,7 @@ spec:
                     disableEviction: { type: boolean }
                     skipWaitForDeleteTimeout: { type: integer }
                 secrets:
+                  description: Mounted in the Jobs. A change to one runs the Plan again unless it ignores updates.
                   type: array
                   items:
                     type: object
@@ -102,23 +104,24 @@ spec:
                       defaultMode: { type: integer, format: int32 }
                 tolerations: *objects
                 imagePullSecrets: *objects
-                exclusive: { type: boolean }
+                exclusive: { type: boolean, description: No other exclusive Plan runs on the node at the same time. }
                 window:
+                  description: Nodes start only within it.
                   type: object
                   properties:
                     days: { type: array, minItems: 1, items: { type: string } }
                     startTime: { type: string }
                     endTime: { type: string }
                     timeZone: { type: string }
-                postCompleteDelay: { type: string }
+                postCompleteDelay: { type: string, description: How long a node keeps its slot after its Job. }
                 postCompleteLabels: *labels
-                jobActiveDeadlineSecs: { type: integer, format: int64 }
-                priorityClassName: { type: string }
+                jobActiveDeadlineSecs: { type: integer, format: int64, description: How long a Job may run. }
+                priorityClassName: { type: string, description: Of the pods of the Jobs. }
             status:
               type: object
               properties:
-                latestVersion: { type: string }
-                latestHash: { type: string }
+                latestVersion: { type: string, description: The version that the spec or the channel gives. }
+                latestHash: { type: string, description: A node is done once its label for this Plan has this value. }
                 applying: *texts
                 conditions:
                   type: array

@@ -164,7 +164,11 @@ fn only_at(revision: &Revision, mut patch: Value) -> Result<(PatchParams, Patch<
         return Err(Failure::Misconfigured("the object's revision is not known".to_owned()));
     }
     patch["metadata"]["resourceVersion"] = json!(revision.0);
-    Ok((PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() }, Patch::Merge(patch)))
+    Ok((own(), Patch::Merge(patch)))
+}
+
+pub fn own() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
 }
 
 /// Any object, for its revision.

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Api,
-    failure::{Failure, unsent},
+    failure::{Failure, unsent, written},
 };
 
 pub async fn cordon(api: &Api, node: &Node, claim: &str) -> Write {
@@ -28,10 +28,8 @@ pub async fn uncordon(api: &Api, node: &Node) -> Write {
 async fn set_claim(api: &Api, node: &Node, claim: Option<&str>, verb: &str) -> Write {
     let patch =
         json!({"metadata": {"annotations": {CLAIM_ANNOTATION: claim}}, "spec": {"unschedulable": claim.is_some()}});
-    match api.patch("/api/v1/nodes", &node.name, &node.revision, patch).await {
-        Ok(_) => Write::Done(()),
-        Err(failure) => failure.of_write(&format!("{verb} node {}", node.name)),
-    }
+    let patched = api.patch("/api/v1/nodes", &node.name, &node.revision, patch).await;
+    written(patched.map(drop), &format!("{verb} node {}", node.name))
 }
 
 /// Taints can only be replaced as a whole list.
@@ -44,7 +42,7 @@ pub async fn shun(api: &Api, node: &Node, shunned: bool) -> Write {
     taints.retain(|taint| taint["key"] != WAITING_TAINT);
     taints.extend(shunned.then(|| json!({"key": WAITING_TAINT, "effect": "PreferNoSchedule"})));
     let patched = api.patch("/api/v1/nodes", &node.name, &node.revision, json!({"spec": {"taints": taints}})).await;
-    patched.map_or_else(|failure| failure.of_write(&doing), |_| Write::Done(()))
+    written(patched.map(drop), &doing)
 }
 
 pub async fn evict(api: &Api, pods: &str, pod: &Pod, options: &Value) -> Write {

@@ -27,6 +27,10 @@ pub enum Failure {
     Unreadable(String),
 }
 
+pub fn written<T>(outcome: Result<T, Failure>, doing: &str) -> Write<T> {
+    outcome.map_or_else(|failure| failure.of_write(doing), Write::Done)
+}
+
 impl Failure {
     pub fn code(&self) -> Option<u16> {
         match self {

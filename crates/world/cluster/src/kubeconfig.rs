@@ -1,6 +1,6 @@
 //! Finding the cluster as kubectl does.
 
-use std::{env, ffi::OsString, io, net::IpAddr, path::PathBuf};
+use std::{env, ffi::OsString, io, path::PathBuf};
 
 use http::Uri;
 use kube::{
@@ -58,6 +58,12 @@ pub fn load(options: Options) -> Result<(Config, ClusterIdentity), ConnectError>
     Ok((config, identity))
 }
 
+/// The name of the context that [`load`] would take now. A pod's service account has none.
+pub fn context_of(options: Options) -> Option<String> {
+    let paths = candidates(options.kubeconfig, env::var_os("KUBECONFIG"), env::home_dir());
+    options.context.or_else(|| read_merged(&paths).ok()?.current_context)
+}
+
 /// A pod's service account.
 fn in_cluster() -> Option<(Config, ClusterIdentity)> {
     let mut config = Config::incluster().ok()?;
@@ -112,8 +118,7 @@ fn choose_context(kubeconfig: &mut Kubeconfig, wanted: Option<String>) -> Result
 }
 
 fn is_loopback(server: &Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    server.host().is_some_and(refit_model::text::is_loopback)
 }
 
 fn identify(name: String, config: &Config) -> ClusterIdentity {

@@ -37,6 +37,10 @@ mod wakeups;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+pub use access::{ACCESS_SELECTOR, AccessPods, PodSetup};
+pub use kubeconfig::{ConnectError, Options, context_of};
+pub use managed::Rejection;
+pub use objects::Listing;
 use refit_engine::world::{Cluster, ReadError, Write};
 use refit_model::{
     Snapshot,
@@ -49,6 +53,8 @@ use refit_model::{
     surge::{MachineOrder, MachineSet, SetName},
 };
 use refit_remote::WayIn;
+pub use reports::{ServerReport, ServerReports};
+pub use stored::{CLUSTER_VERSION, DEFINITIONS, Group, define};
 
 use crate::{
     api::Api,
@@ -57,12 +63,6 @@ use crate::{
     observe::Observer,
     routes::Routes,
 };
-pub use access::{ACCESS_SELECTOR, AccessPods, PodSetup};
-pub use kubeconfig::{ConnectError, Options};
-pub use managed::Rejection;
-pub use objects::Listing;
-pub use reports::{ServerReport, ServerReports};
-pub use stored::{CLUSTER_VERSION, DEFINITIONS, Group, define};
 
 /// Which cluster the kubeconfig names. Runs no credential plugin, and asks the cluster nothing.
 pub fn identify(options: Options) -> Result<ClusterIdentity, ConnectError> {
@@ -129,6 +129,11 @@ impl Kube {
     /// The nodes and kubeadm's configuration alone, at least as new as this call. Starts no watch.
     pub async fn observe_nodes(&self) -> Result<Snapshot, ReadError> {
         observe::nodes(&self.api).await
+    }
+
+    /// The nodes alone, from a watch that the first call starts. They may be stale.
+    pub async fn watch_nodes(&self) -> Result<Snapshot, ReadError> {
+        self.observer.watch_nodes(&self.api).await
     }
 }
 

@@ -6,6 +6,7 @@ use refit_engine::world::{Cluster, ReadError, Refusal, Write};
 use refit_model::{
     Snapshot,
     gate::Objects,
+    json::name_of,
     node::Revision,
     pod::ObjectName,
     surge::{MachineApi, MachineOrder, MachineSet, Member, OWN_MARK, SURGE_ANNOTATION, SetKind, SetName},
@@ -209,10 +210,6 @@ fn plural_of(kind: SetKind) -> &'static str {
 fn owner<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
     let owners = object["metadata"]["ownerReferences"].as_array()?;
     owners.iter().find(|owner| owner["controller"] == true && owner["kind"] == kind)?["name"].as_str()
-}
-
-fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
 fn revision_of(object: &Value) -> Revision {

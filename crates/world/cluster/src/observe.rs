@@ -26,9 +26,14 @@ const FOCUS_NODES_AT_ONCE: usize = 32;
 #[derive(Default)]
 pub struct Observer {
     mirrors: OnceLock<Mirrors>,
+    nodes_alone: OnceLock<Mirrors>,
 }
 
 impl Observer {
+    pub async fn watch_nodes(&self, api: &Arc<Api>) -> Result<Snapshot, ReadError> {
+        self.nodes_alone.get_or_init(|| Mirrors::of_nodes(api)).snapshot().await
+    }
+
     pub async fn observe(&self, api: &Arc<Api>, focus: &[String]) -> Result<Snapshot, ReadError> {
         let fresh = stream::iter(focus).map(|node| read_node(api, node)).buffer_unordered(FOCUS_NODES_AT_ONCE);
         // Reading kubeadm's configuration also shows that the API is up, which a quiet watch does not.

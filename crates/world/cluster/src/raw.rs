@@ -5,13 +5,14 @@ use kube::{
     core::Request as Collection,
 };
 use refit_engine::world::{ReadError, Write};
+use refit_model::json::name_of;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::{
     Kube, Listing,
-    api::{FIELD_MANAGER, Request},
-    failure::Failure,
+    api::{FIELD_MANAGER, Request, own},
+    failure::{Failure, written},
     objects::{for_each, is_path_segment},
 };
 
@@ -105,18 +106,6 @@ pub(crate) fn checked(name: &str) -> Result<&str, Failure> {
     is_path_segment(name).then_some(name).ok_or_else(|| Failure::Misconfigured("that is not a name".to_owned()))
 }
 
-fn own() -> PatchParams {
-    PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() }
-}
-
-fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
 fn doing(verb: &str, collection: &str, name: &str) -> String {
     format!("{verb} {} {name}", collection.rsplit('/').next().unwrap_or_default())
-}
-
-fn written(outcome: Result<(), Failure>, doing: &str) -> Write {
-    outcome.map_or_else(|failure| failure.of_write(doing), Write::Done)
 }

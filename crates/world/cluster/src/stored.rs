@@ -5,13 +5,13 @@ mod definition;
 mod lease;
 mod ledger;
 
+pub use cluster_version::NAME as CLUSTER_VERSION;
+pub use definition::{DEFINITIONS, Group, define, group, install};
 use refit_engine::world::{Versioned, Write};
 use refit_model::node::Revision;
 use serde_json::{Value, json};
 
 use crate::{api::Api, failure::Failure};
-pub use cluster_version::NAME as CLUSTER_VERSION;
-pub use definition::{DEFINITIONS, Group, define, group, install};
 
 pub const CONFIG_MAPS: &str = "/api/v1/namespaces/kube-system/configmaps";
 
@@ -46,7 +46,7 @@ fn own_metadata(name: &str) -> Value {
 }
 
 fn saved(outcome: Result<Revision, Failure>, subject: &str) -> Write<Revision> {
-    outcome.map_or_else(|failure| failure.of_write(&format!("saving {subject}")), Write::Done)
+    crate::failure::written(outcome, &format!("saving {subject}"))
 }
 
 fn versioned<T>(value: T, resource_version: Option<String>) -> Versioned<T> {

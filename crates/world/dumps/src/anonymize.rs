@@ -6,7 +6,10 @@ use std::{
 };
 
 use refit_diagnose::why::API_SERVER;
-use refit_model::dossier::{Dossier, Object};
+use refit_model::{
+    dossier::{Dossier, Object},
+    node::HOSTNAME_LABEL,
+};
 use regex::{Captures, Regex};
 
 use crate::reader::texts_of;
@@ -99,7 +102,7 @@ impl StandIns {
         });
         let of_nodes = dossier.all("Node").map(|node| {
             let named = node.at("status.addresses").items().iter().filter(|it| !it.get("type").text().ends_with("IP"));
-            [&*node.id.name, node.label("kubernetes.io/hostname").text()]
+            [&*node.id.name, node.label(HOSTNAME_LABEL).text()]
                 .into_iter()
                 .chain(named.map(|it| it.get("address").text()))
                 .collect()

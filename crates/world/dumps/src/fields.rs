@@ -48,7 +48,7 @@ static FOR_WHY: LazyLock<Json> = LazyLock::new(|| {
                     "conditions": whole("type status reason message lastTransitionTime lastUpdateTime"),
                     "containerStatuses": container_status, "initContainerStatuses": container_status,
                     "nodeInfo": whole("kubeletVersion architecture operatingSystem"),
-                    "desired": release, "history": whole("version state startedTime completionTime"),
+                    "desired": release, "availableUpdates": release, "history": whole("version state startedTime completionTime"),
                     "relatedObjects": whole("resource name"), "configuration": {"name": true},
                 }),
             ),

@@ -7,7 +7,11 @@ use refit_diagnose::why::is_platform;
 use refit_model::dossier::{Condition, Doc, Object, Pod, Value};
 use serde_json::{Value as Json, json};
 
-use crate::{Purpose, distill::distill, document, fields, kinds};
+use crate::{
+    Purpose,
+    distill::{distill, embedded},
+    fields, kinds,
+};
 
 static KUBEADM_SETTINGS: LazyLock<Json> = LazyLock::new(|| {
     let image = json!({"imageRepository": true, "imageTag": true, "disabled": true});
@@ -161,9 +165,7 @@ fn reduce_launch(node: &mut Object) {
 
 /// As JSON, which is YAML too.
 fn kubeadm_settings(field: &Doc) -> Doc {
-    let mut settings = Doc::default();
-    // What cannot be parsed has no settings.
-    let _ = document::parse(field.text(), field.place, &mut |doc| settings = doc);
+    let mut settings = embedded(field);
     prune(&mut settings, &KUBEADM_SETTINGS);
     Doc::of(&settings.to_json().to_string(), field.place)
 }

@@ -173,3 +173,8 @@ pub fn of_shape(object: &Doc, purpose: Purpose) -> Option<&'static str> {
     let mut telling = TELLING_FIELDS.into_iter().chain(TELLING_A_CHECK.into_iter().filter(|_| purpose.checks()));
     telling.find(|(path, _)| object.at(path).exists()).map(|(_, kind)| kind)
 }
+
+/// Of the kinds that pastes show.
+pub fn is_namespaced(kind: &str) -> bool {
+    !matches!(kind, "Node" | "ClusterVersion" | "ClusterOperator" | "MachineConfigPool" | "CertificateSigningRequest")
+}

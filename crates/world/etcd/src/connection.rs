@@ -166,7 +166,7 @@ fn doing(operation: &'static str) -> impl Fn(Status) -> String {
 
 /// The layers above the deepest cause say only "transport error".
 fn deepest(error: &(dyn Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    let cause = refit_model::text::deepest(error);
     match cause.downcast_ref::<Status>() {
         Some(status) if status.message().is_empty() => status.code().to_string(),
         Some(status) => status.message().to_owned(),

@@ -12,4 +12,4 @@ mod wire;
 
 pub use client::EtcdClient;
 pub use defragment::{Defragmented, obstacles_to_defragmenting};
-pub use snapshot::{Defect, SnapshotError, holdings, verify, verify_and_digest};
+pub use snapshot::{Defect, SnapshotError, holdings, verify};

@@ -1,6 +1,6 @@
 //! URLs that may hold secrets.
 
-use std::{fmt, net::IpAddr};
+use std::fmt;
 
 use reqwest::Url;
 
@@ -42,8 +42,7 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        let host = self.0.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        self.0.host_str().is_some_and(refit_model::text::is_loopback)
     }
 }
 

@@ -34,7 +34,7 @@ impl Request<'_> {
     async fn read(&self, http: &Http) -> Result<Document, String> {
         let mut headers = vec![(ACCEPT, "application/json".to_owned())];
         headers.extend(self.bearer_token.map(|token| (AUTHORIZATION, format!("Bearer {token}"))));
-        let (_, mut response) = http.ask(self.address, &headers).await.map_err(without_advice)?;
+        let (_, mut response) = http.ask(self.address, &headers).await?;
 
         let (status, mut body) = (response.status(), Vec::new());
         let cut_off = |error: reqwest::Error| format!("reading from {}: {}", self.address, chain(&error.without_url()));
@@ -47,10 +47,4 @@ impl Request<'_> {
         }
         Ok(Document { status, text: Ok(String::from_utf8_lossy(&body).into_owned()) })
     }
-}
-
-/// The advice that comes with a bad redirect is for downloads.
-fn without_advice(mut cause: String) -> String {
-    cause.truncate(cause.find("; give --artifacts").unwrap_or(cause.len()));
-    cause
 }

@@ -20,6 +20,8 @@ pub enum FetchError {
         "the channels of Kubernetes are stable, latest and stable-1.NN, on a server; name one, or ask for a version"
     )]
     NoKubernetesChannel,
+    #[error("a folder of artifacts has no channels; ask for a version, or give the URL of a channel")]
+    NoChannelInFolder,
     #[error("there is no channel at {place}, or it has no release yet; check its name, or ask for a full version")]
     NoChannel { place: String },
     #[error(
@@ -78,6 +80,16 @@ impl FetchError {
     /// Whether the network, a proxy or the server kept failing, so that nothing was learned about the release.
     pub fn is_unreachable(&self) -> bool {
         matches!(self, Self::Unreachable { .. })
+    }
+
+    /// For a request that is not for an artifact.
+    pub(crate) fn without_advice(self) -> String {
+        match self {
+            Self::Unreachable { place, cause } | Self::Download { place, cause, .. } => {
+                format!("asking for {place}: {cause}")
+            }
+            other => other.to_string(),
+        }
     }
 }
 

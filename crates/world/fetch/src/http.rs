@@ -1,6 +1,6 @@
 //! Requests that end: on success, after a stall, or after a few attempts.
 
-use std::{error::Error, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use reqwest::{
     Client, Response, StatusCode,
@@ -85,10 +85,7 @@ impl Http {
 
     /// Any answer but a redirect, and who gave it.
     pub async fn ask(&self, address: &Address, headers: &[Header]) -> Result<(Address, Response), String> {
-        retry(address, async || self.follow(address, headers).await).await.map_err(|error| match error {
-            FetchError::Unreachable { place, cause } => format!("asking for {place}: {cause}"),
-            other => other.to_string(),
-        })
+        retry(address, async || self.follow(address, headers).await).await.map_err(FetchError::without_advice)
     }
 
     /// The error has nothing of the address.
@@ -241,6 +238,5 @@ fn cause(error: reqwest::Error) -> String {
     if error.is_timeout() {
         return format!("nothing arrived for {} s", STALL_LIMIT.as_secs());
     }
-    let error: &dyn Error = &error.without_url();
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    refit_model::text::deepest(&error.without_url()).to_string()
 }

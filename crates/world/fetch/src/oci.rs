@@ -38,6 +38,12 @@ pub struct Access {
     pub logins: Option<Vec<u8>>,
 }
 
+/// Only for pulls, since a push in one piece is silent for as long as it takes.
+async fn promptly<T>(answer: impl Future<Output = T>) -> Result<T, String> {
+    let silent = |_| format!("nothing arrived for {} s; check the registry and the proxy", STALL_LIMIT.as_secs());
+    tokio::time::timeout(STALL_LIMIT, answer).await.map_err(silent)
+}
+
 pub struct Repository {
     client: Client,
     login: RegistryAuth,
@@ -72,7 +78,7 @@ impl Repository {
 
     /// With its digest, which is computed here. `None` if the registry has none of that name.
     pub async fn manifest(&self, name: &Reference) -> Result<Option<(Value, String)>, String> {
-        let bytes = match self.client.pull_manifest_raw(name, &self.login, &MANIFEST_TYPES).await {
+        let bytes = match promptly(self.client.pull_manifest_raw(name, &self.login, &MANIFEST_TYPES)).await? {
             Ok((bytes, _)) => bytes,
             Err(error) if is_absent(&error) => return Ok(None),
             Err(error) => return Err(chain(&error)),
@@ -87,9 +93,10 @@ impl Repository {
     /// The one that a manifest describes, and no other. It is never fetched from a URL in there.
     pub async fn blob(&self, descriptor: &Value, limit: u64) -> Result<Vec<u8>, String> {
         let wanted = checked_digest(descriptor)?;
-        let mut stream = self.client.pull_blob_stream(&self.name, wanted).await.map_err(|error| chain(&error))?;
+        let mut stream =
+            promptly(self.client.pull_blob_stream(&self.name, wanted)).await?.map_err(|error| chain(&error))?;
         let mut blob = Vec::new();
-        while let Some(chunk) = stream.next().await {
+        while let Some(chunk) = promptly(stream.next()).await? {
             blob.extend(chunk.map_err(|error| format!("layer {wanted}: {}", chain(&error)))?);
             if blob.len() as u64 > limit {
                 return Err(format!("layer {wanted} is larger than {}", size(limit)));

@@ -16,7 +16,8 @@ pub async fn has_image(image: &str) -> Result<bool, String> {
     let (mut address, mut response) = http.ask(&manifest, std::slice::from_ref(&accept)).await?;
     let challenge = response.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
     if let Some(token_service) = challenge.and_then(|challenge| token_service(&address, challenge)) {
-        let answer = http.read_small(&token_service).await.map_err(|error| error.to_string())?.unwrap_or_default();
+        let answer =
+            http.read_small(&token_service).await.map_err(crate::FetchError::without_advice)?.unwrap_or_default();
         let answer: Value = serde_json::from_slice(&answer).unwrap_or_default();
         let token = answer["token"].as_str().or(answer["access_token"].as_str()).unwrap_or_default();
         (address, response) = http.ask(&address, &[accept, (AUTHORIZATION, format!("Bearer {token}"))]).await?;

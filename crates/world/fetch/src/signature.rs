@@ -42,7 +42,9 @@ async fn download(store: &str, digest: &str, signatures: &mut Vec<Vec<u8>>) -> R
     let http = Http::new(&store).map_err(|error| error.to_string())?;
     for number in 1..=MAX_SIGNATURES {
         let address = store.join([&*digest.replace(':', "="), &format!("signature-{number}")]);
-        let Some(signature) = http.read_small(&address).await.map_err(|error| error.to_string())? else { break };
+        let Some(signature) = http.read_small(&address).await.map_err(crate::FetchError::without_advice)? else {
+            break;
+        };
         signatures.push(signature);
     }
     Ok(())

@@ -62,6 +62,10 @@ impl Source {
         matches!(self.0, Place::Folder(_))
     }
 
+    pub fn is_mirror(&self) -> bool {
+        !self.is_folder() && !self.is_upstream()
+    }
+
     pub fn is_upstream(&self) -> bool {
         [Flavor::Kubernetes, Flavor::K3s, Flavor::Rke2].map(Self::upstream).contains(self)
     }
@@ -80,6 +84,7 @@ impl Source {
             (Place::Server(root), Flavor::Kubernetes, &NewestPatch { major, minor }) => {
                 Server::new(root)?.newest_patch(major, minor).await
             }
+            (Place::Folder(_), _, Channel(name)) if !name.contains("://") => Err(FetchError::NoChannelInFolder),
             (_, _, Channel(channel)) => channel::ask(flavor, channel).await,
             (_, _, NewestPatch { major, minor }) => channel::ask(flavor, &format!("v{major}.{minor}")).await,
         }

@@ -13,7 +13,7 @@ mod platform {
     use refit_model::{
         Digest,
         host::STATE_DIR,
-        step::{Reply, Request},
+        request::{Reply, Request},
         text::chain,
     };
 

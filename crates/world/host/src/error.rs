@@ -54,7 +54,9 @@ pub enum Error {
     Wrapped { unit: String, program: PathBuf },
     #[error("step {0} is still running here; wait for its outcome")]
     Busy(String),
-    #[error("the step did not end within {0} s")]
+    #[error(
+        "the step did not end within {0} s; see /var/lib/refit/step.log, and allow more with --deadline step=DURATION"
+    )]
     TimedOut(u64),
     #[error("a step asks to run a program and names none")]
     NoProgram,

@@ -5,10 +5,19 @@ use std::{
     time::Duration,
 };
 
+use refit_model::Format;
+use serde::{Deserialize, Serialize};
+
 use crate::{Disk, Error, Host, Packages, System, Wanted, durable, kept::Kept};
 
 /// Among what is kept of packages: the path of the repository's file.
 const REPOSITORY_NOTE: &str = "repository.json";
+
+#[derive(Serialize, Deserialize)]
+struct Note {
+    format: Format<1>,
+    file: String,
+}
 
 impl<D: Disk, S: System> Host<D, S> {
     pub(crate) fn package_cache(&self) -> PathBuf {
@@ -21,12 +30,16 @@ impl<D: Disk, S: System> Host<D, S> {
         // Last, so that no unattended upgrade sees the new minor while the old one is installed.
         let Some(repository) = packages.repository(wanted, &cache)? else { return Ok(()) };
         let text = self.editable_text(Path::new(&repository.file))?;
-        durable::write_json(&self.disk, &folder.join(REPOSITORY_NOTE), &repository.file)?;
+        durable::write_json(
+            &self.disk,
+            &folder.join(REPOSITORY_NOTE),
+            &Note { format: Format, file: repository.file.clone() },
+        )?;
         self.change_text(kept, &repository.file, &text, &repository.moved_in(&text))
     }
 
     pub(crate) fn restore_packages(&self, kept: &Kept<D>) -> Result<(), Error> {
-        if let Some(file) = durable::read_json::<String>(&self.disk, &kept.packages().join(REPOSITORY_NOTE))? {
+        if let Some(Note { file, .. }) = durable::read_json(&self.disk, &kept.packages().join(REPOSITORY_NOTE))? {
             kept.restore(&file)?;
         }
         self.system.packages().revert(&kept.packages())

@@ -36,6 +36,7 @@ mod refresh;
 mod rehearse;
 mod repository;
 mod restart;
+mod reversal;
 mod runner;
 mod scratch;
 mod snapshots;
@@ -49,17 +50,16 @@ mod wait;
 
 use std::path::PathBuf;
 
-use refit_model::{
-    step::{Reply, Request},
-    text::chain,
-};
-
 pub use disk::{Attributes, Disk, Kind};
 pub use enter::enter;
 pub use error::Error;
 pub use next_boot::NextBoot;
 pub use os::{Account, Deployments, Keys, LoadedUnit, Loader, Os, UnitCommand, UnitFile};
 pub use packages::{Packages, Wanted};
+use refit_model::{
+    request::{Reply, Request},
+    text::chain,
+};
 pub use repository::Repository;
 pub use runner::{Advance, Runner};
 pub use snapshots::{Boot, Snapshots};

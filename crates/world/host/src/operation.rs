@@ -1,11 +1,10 @@
-//! Applying and undoing each kind of operation. Both are safe to repeat after a crash at any point.
+//! Applying each kind of operation. It is safe to repeat after a crash at any point.
 
 use std::{collections::BTreeMap, path::Path, task::Poll, time::Duration};
 
 use refit_model::{
     Digest,
     journal::Entry,
-    machine::Refresh,
     step::{BOOT_ID, Op, Undo},
 };
 
@@ -44,22 +43,9 @@ impl Attempt {
         Ok(poll)
     }
 
-    fn restart(&mut self, system: &impl System, unit: &str, seconds: u64) -> Result<Poll<()>, Error> {
+    pub fn restart(&mut self, system: &impl System, unit: &str, seconds: u64) -> Result<Poll<()>, Error> {
         self.wait(system, || Ok(Some(Wait::Unit(Restart::begin(system, unit, Duration::from_secs(seconds))?))))
     }
-}
-
-/// One piece of a revert.
-pub enum Reversal {
-    RestoreFile { operation: usize, path: String },
-    PutBackFile { operation: usize, path: String },
-    RestorePackages { operation: usize },
-    RestartUnit { unit: String, within_seconds: u64 },
-    RemoveFolder(String),
-    LeaveSnapshot,
-    Unconfigure { operation: usize },
-    Refresh { operation: usize, what: Refresh },
-    Reboot { operation: usize, unit: String, within_seconds: u64 },
 }
 
 pub fn is_point_of_no_return(op: &Op) -> bool {
@@ -76,49 +62,7 @@ pub fn is_point_of_no_return(op: &Op) -> bool {
     )
 }
 
-/// Undoes all that may have begun, last first. Restarts and reboots come at the end, so that units find everything
-/// back. After a reboot the revert begins anew, which restores the files in that snapshot too.
-pub fn reversals(entry: &Entry) -> Vec<Reversal> {
-    let (mut files, mut units) = (Vec::new(), Vec::new());
-    for (operation, op) in entry.step.ops.iter().enumerate().take(entry.applied.saturating_add(1)) {
-        let restore = |path: &String| Reversal::RestoreFile { operation, path: path.clone() };
-        match op {
-            Op::ReplaceFile { path, .. } | Op::EditFile { path, .. } => files.push(restore(path)),
-            Op::PlaceFile { path, .. } | Op::RemoveFile { path } => {
-                files.push(Reversal::PutBackFile { operation, path: path.clone() })
-            }
-            Op::InstallPackages { .. } => files.push(Reversal::RestorePackages { operation }),
-            Op::Run { undo: Undo::RestoreFiles(paths), .. } => files.extend(paths.iter().map(restore)),
-            Op::RestartUnit { unit, within_seconds } => {
-                units.push(Reversal::RestartUnit { unit: unit.clone(), within_seconds: *within_seconds })
-            }
-            Op::RestoreEtcd { folder, .. } => files.push(Reversal::RemoveFolder(folder.clone())),
-            Op::InstallInSnapshot { .. } => units.push(Reversal::LeaveSnapshot),
-            Op::Configure { .. } => files.push(Reversal::Unconfigure { operation }),
-            Op::Refresh { what } => units.push(Reversal::Refresh { operation, what: what.clone() }),
-            Op::Reboot { .. } if makes_snapshot(entry) => {}
-            Op::Reboot { unit, within_seconds } => {
-                units.push(Reversal::Reboot { operation, unit: unit.clone(), within_seconds: *within_seconds })
-            }
-            Op::Run { undo: Undo::Impossible, .. }
-            | Op::PointOfNoReturn
-            | Op::RebootIfRequired { .. }
-            | Op::Linger { .. }
-            | Op::Expect { .. }
-            | Op::ImportImage { .. }
-            | Op::PullImages { .. }
-            | Op::Undo { .. }
-            | Op::StopUnit { .. }
-            | Op::ReleaseUnit { .. }
-            | Op::EndProgram { .. }
-            | Op::Move { .. }
-            | Op::RunUnitOnce { .. } => {}
-        }
-    }
-    files.into_iter().rev().chain(units).collect()
-}
-
-fn makes_snapshot(entry: &Entry) -> bool {
+pub fn makes_snapshot(entry: &Entry) -> bool {
     entry.step.ops.iter().any(|op| matches!(op, Op::InstallInSnapshot { .. }))
 }
 
@@ -218,29 +162,7 @@ impl<D: Disk, S: System> Host<D, S> {
         Ok(Poll::Ready(()))
     }
 
-    /// One move of a revert.
-    pub(crate) fn reverse(&self, entry: &Entry, reversal: &Reversal, attempt: &mut Attempt) -> Result<Poll<()>, Error> {
-        let step = &entry.step.id;
-        match reversal {
-            Reversal::RemoveFolder(folder) => durable::remove(&self.disk, Path::new(folder)).map(Poll::Ready),
-            Reversal::LeaveSnapshot => attempt.wait(&self.system, || self.switch(entry)?.go_back()),
-            Reversal::Unconfigure { operation } => self.unconfigure(&self.kept(step, *operation)).map(Poll::Ready),
-            Reversal::Refresh { operation, what } => {
-                attempt.wait(&self.system, || self.refresh_again(&self.kept(step, *operation), what))
-            }
-            Reversal::Reboot { operation, unit, within_seconds } => {
-                attempt.wait(&self.system, || self.reboot(entry, *operation, unit, *within_seconds).go_back())
-            }
-            Reversal::RestoreFile { operation, path } => self.kept(step, *operation).restore(path).map(Poll::Ready),
-            Reversal::PutBackFile { operation, path } => self.kept(step, *operation).put_back(path).map(Poll::Ready),
-            Reversal::RestorePackages { operation } => {
-                self.restore_packages(&self.kept(step, *operation)).map(Poll::Ready)
-            }
-            Reversal::RestartUnit { unit, within_seconds } => attempt.restart(&self.system, unit, *within_seconds),
-        }
-    }
-
-    fn reboot<'a>(
+    pub(crate) fn reboot<'a>(
         &'a self,
         entry: &'a Entry,
         operation: usize,

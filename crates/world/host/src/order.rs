@@ -2,7 +2,7 @@
 
 use refit_model::{
     journal::{Entry, Journal, StepState},
-    step::{Order, Reply},
+    request::{Order, Reply},
 };
 
 use crate::{Disk, Error, Host, System};

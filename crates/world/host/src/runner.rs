@@ -18,6 +18,7 @@ use crate::{
     Disk, Error, Host, System,
     error::During,
     operation::{self, Attempt},
+    reversal::reversals,
 };
 
 /// Holds the run lock, so a host has one at most.
@@ -117,7 +118,7 @@ impl Run {
         let entry = &self.entry;
         // Even half a revert leaves no operation that a further attempt could count on.
         let ended = |state, error| Some(Entry { state, error, applied: 0, timings: Vec::new(), ..entry.clone() });
-        let Some(reversal) = operation::reversals(entry).into_iter().nth(self.reversed) else {
+        let Some(reversal) = reversals(entry).into_iter().nth(self.reversed) else {
             return ended(StepState::Reverted, entry.error.clone());
         };
         match host.reverse(entry, &reversal, &mut self.attempt) {

@@ -5,7 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use refit_model::step::{NewProgram, Trial, TrialOutput};
+use refit_model::{
+    request::{Trial, TrialOutput},
+    step::NewProgram,
+};
 
 use crate::{Disk, Error, Host, Kind, Packages, System, error::During, scratch::Scratch};
 

@@ -9,7 +9,8 @@ use refit_model::{
 
 use crate::{
     Disk, Error, Host, System, durable,
-    operation::{self, Attempt, Reversal},
+    operation::Attempt,
+    reversal::{Reversal, reversals},
     wait::Wait,
 };
 
@@ -26,7 +27,7 @@ impl<D: Disk, S: System> Host<D, S> {
         // Each try may reboot anew. What was never kept is not restored, so it does no harm to reverse it all.
         let whole =
             Entry { attempt: entry.attempt.saturating_add(tries), applied: entry.step.ops.len(), ..entry.clone() };
-        let poll = match operation::reversals(&whole).into_iter().nth(attempt.undone) {
+        let poll = match reversals(&whole).into_iter().nth(attempt.undone) {
             Some(Reversal::RestartUnit { .. } | Reversal::Refresh { .. } | Reversal::Reboot { .. }) if !restarts => {
                 Poll::Ready(())
             }

@@ -3,12 +3,12 @@
 //! Requests are signed in their URLs, and errors quote parts of a request. So no message shows a URL, and of an error
 //! only its code and its sentence.
 
-use std::{error::Error, fmt, fs, io::Read, net::IpAddr, sync::OnceLock, thread, time::Duration};
+use std::{fmt, fs, io::Read, sync::OnceLock, thread, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use md5::{Digest, Md5};
-use refit_model::text::printable;
+use refit_model::text::{deepest, is_loopback, printable};
 use reqwest::{
     Certificate, Method, StatusCode, Url,
     blocking::{Client, Response},
@@ -201,7 +201,9 @@ impl Bucket {
             let request = client.request(method.clone(), url.clone()).body(body.clone());
             let request = if method == Method::PUT { request.header(CHECKSUM, checksum(&body)) } else { request };
             let cause = match condition.iter().fold(request, |it, (name, value)| it.header(name, value)).send() {
-                Err(error) => format!("{}; check AWS_ENDPOINT_URL and the network", deepest(&error.without_url())),
+                Err(error) => {
+                    format!("{}; check AWS_ENDPOINT_URL and the network", deepest(&error.without_url()))
+                }
                 Ok(answer) if answer.status().is_success() => return Ok(Some(answer)),
                 Ok(answer) => {
                     let status = answer.status();
@@ -236,22 +238,22 @@ impl Bucket {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut client =
             Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_LIMIT).timeout(REQUEST_LIMIT);
-        let host = self.bucket.base_url().host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        if self.bucket.base_url().host_str().is_some_and(is_loopback) {
             client = client.no_proxy();
         }
         if let Some(path) = &self.authorities {
             let pem = fs::read(path).map_err(|error| format!("AWS_CA_BUNDLE, {path}: {error}"))?;
-            client = client.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|error| deepest(&error))?);
+            client =
+                client.tls_certs_only(Certificate::from_pem_bundle(&pem).map_err(|error| deepest(&error).to_string())?);
         }
-        client.build().map_err(|error| deepest(&error))
+        client.build().map_err(|error| deepest(&error).to_string())
     }
 
     fn text(&self, operation: &'static str, key: &str, answer: Option<Response>) -> Result<String, StoreError> {
         let mut bytes = Vec::new();
         let read = answer.map(|answer| answer.take(MAX_ANSWER_BYTES).read_to_end(&mut bytes)).transpose();
         read.map(|_| String::from_utf8_lossy(&bytes).into_owned())
-            .map_err(|it| self.failed(operation, key, deepest(&it)))
+            .map_err(|it| self.failed(operation, key, deepest(&it).to_string()))
     }
 
     fn failed(&self, operation: &'static str, key: &str, cause: impl fmt::Display) -> StoreError {
@@ -276,8 +278,4 @@ fn header(answer: &Response, name: HeaderName) -> Option<String> {
 fn complaint(xml: &str) -> Option<String> {
     let within = |tag: &str| Some(xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0);
     Some(format!("{}: {}", within("Code")?, within("Message").unwrap_or_default().trim_end_matches('.')))
-}
-
-fn deepest(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -146,6 +146,12 @@ impl Drop for LockFile {
     }
 }
 
+/// As [`replace_json`], in a folder that need not exist yet.
+pub fn keep_json(folder: &Path, name: &str, value: &impl Serialize) -> Result<(), StoreError> {
+    create_folder(folder)?;
+    replace_json(folder, name, value)
+}
+
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;

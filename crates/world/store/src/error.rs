@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use refit_etcd::SnapshotError;
+use refit_etcd::{Defect, SnapshotError};
 use refit_sqlite::SqliteError;
 
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +49,11 @@ pub enum StoreError {
 impl StoreError {
     /// Whether it says that a backup is unsound, and not merely that it could not be looked at.
     pub fn is_damage(&self) -> bool {
-        matches!(self, Self::Malformed { .. } | Self::Damaged { .. } | Self::Snapshot(_) | Self::Database(_))
+        match self {
+            Self::Snapshot(error) => !matches!(error.defect, Defect::Unreadable(_)),
+            Self::Malformed { cause, .. } => !cause.is_io(),
+            other => matches!(other, Self::Damaged { .. } | Self::Database(_)),
+        }
     }
 }
 

@@ -16,9 +16,7 @@ pub fn remember_procedure(
     cluster: &ClusterIdentity,
     procedure: &Procedure,
 ) -> Result<(), StoreError> {
-    let folder = layout::state_folder(state_dir, cluster);
-    disk::create_folder(&folder)?;
-    disk::replace_json(&folder, FILE, procedure)
+    disk::keep_json(&layout::state_folder(state_dir, cluster), FILE, procedure)
 }
 
 pub fn remembered_procedure(state_dir: &Path, cluster: &ClusterIdentity) -> Result<Option<Procedure>, StoreError> {

@@ -33,9 +33,11 @@ pub(crate) fn remember(
     record: Record,
     destination: PathBuf,
 ) -> Result<(), StoreError> {
-    let folder = layout::state_folder(state_dir, cluster);
-    disk::create_folder(&folder)?;
-    disk::replace_json(&folder, RECORD, &StateCopy { format: Format, destination, record })
+    disk::keep_json(
+        &layout::state_folder(state_dir, cluster),
+        RECORD,
+        &StateCopy { format: Format, destination, record },
+    )
 }
 
 pub(crate) fn load(cluster_folder: &Location, cluster: &ClusterIdentity) -> Result<Option<Record>, StoreError> {

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use refit_model::{Format, backup::ClusterIdentity};
+use refit_model::{
+    Format,
+    backup::{ClusterIdentity, Record},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{StoreError, disk, layout, remembered};
@@ -19,14 +22,15 @@ struct Stored {
 }
 
 pub fn remember_settings(state_dir: &Path, cluster: &ClusterIdentity, options: Options) -> Result<(), StoreError> {
-    let folder = layout::state_folder(state_dir, cluster);
-    disk::create_folder(&folder)?;
-    disk::replace_json(&folder, FILE, &Stored { format: Format, options })
+    disk::keep_json(&layout::state_folder(state_dir, cluster), FILE, &Stored { format: Format, options })
 }
 
-/// Those of the last upgrade that has begun, and whether it is over.
-pub fn remembered_settings(state_dir: &Path, cluster: &ClusterIdentity) -> Result<(Options, bool), StoreError> {
-    let Some((record, _)) = remembered(state_dir, cluster)? else { return Ok((Options::new(), true)) };
+/// Those of the last upgrade that has begun, and its record.
+pub fn remembered_settings(
+    state_dir: &Path,
+    cluster: &ClusterIdentity,
+) -> Result<Option<(Options, Record)>, StoreError> {
+    let Some((record, _)) = remembered(state_dir, cluster)? else { return Ok(None) };
     let stored = disk::read_json::<Stored>(&layout::state_folder(state_dir, cluster).join(FILE))?;
-    Ok((stored.map(|stored| stored.options).unwrap_or_default(), record.completed))
+    Ok(Some((stored.map(|stored| stored.options).unwrap_or_default(), record)))
 }

@@ -114,7 +114,7 @@ fn in_the_clear(file: &Location, keys: Option<&Identities>) -> Result<Box<dyn Re
 
 pub(crate) fn read_snapshot(path: &Path, datastore: DatastoreKind) -> Result<(SnapshotSummary, Digest), StoreError> {
     if datastore != DatastoreKind::Sqlite {
-        return Ok(refit_etcd::verify_and_digest(path)?);
+        return Ok(refit_etcd::verify(path)?);
     }
     Ok((refit_sqlite::verify(path)?, File::open(path).and_then(Digest::of_reader).map_err(doing("reading", path))?))
 }

@@ -47,6 +47,14 @@ impl<'a> Running<'a> {
         self.wait_for(&format!("a line with {phrases:?}"), |progress| Ok(progress.lines().any(has_all).then_some(())))
     }
 
+    /// The first line on stdout.
+    pub fn wait_for_first_result(&mut self) -> Result<String> {
+        wait_for("a line on stdout", LIMIT, || match self.poll()? {
+            Some(status) => bail!("refit ended with {status}"),
+            None => Ok(self.stdout.text().lines().next().map(str::to_owned)),
+        })
+    }
+
     /// Leaves what refit has said so far out of later waits, and out of the outcome.
     pub fn forget_output(&mut self) -> Result<()> {
         self.catch_up()?;

@@ -3,6 +3,7 @@
 mod apt;
 mod backups;
 mod check;
+mod console;
 mod control_plane_trouble;
 mod dnf;
 mod etcd_commands;

@@ -33,7 +33,7 @@ pub struct Reach {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Spare machines")]
+#[command(next_help_heading = "Cluster API, for --surge")]
 pub struct MachineArgs {
     /// The kubeconfig of Cluster API's management cluster [default: the cluster's own]
     #[arg(long, value_name = "FILE")]
@@ -92,7 +92,7 @@ pub struct BackupArgs {
     pub keep_backups: NonZeroUsize,
 }
 
-fn node_binary(text: &str) -> Result<(Arch, PathBuf), String> {
+pub(super) fn node_binary(text: &str) -> Result<(Arch, PathBuf), String> {
     let (arch, path) = text.split_once('=').ok_or("expected ARCH=FILE, such as arm64=./refit-arm64")?;
     let (arch, path) = (Arch::new(arch), PathBuf::from(path));
     refit_remote::check_node_binary(&arch, &path).map_err(|error| refit_model::text::chain(&error))?;

@@ -6,7 +6,7 @@ use refit_model::Flavor;
 
 #[derive(Args)]
 pub struct ArtifactArgs {
-    /// Where binaries and images come from [default: the distribution's own releases]
+    /// Where programs and images come from [default: the distribution's own releases]
     #[arg(long, value_name = "DIR|URL", value_hint = ValueHint::DirPath, value_parser = SourceParser)]
     artifacts: Option<Source>,
 }

@@ -21,14 +21,10 @@ pub enum EtcdCommand {
         identities: IdentityArgs,
     },
     /// Take the cluster back to a backup, over SSH; run it again to continue
-    #[command(
-        after_help = "Examples:\n  refit etcd restore BACKUP --inventory hosts.ini --dry-run\n  refit etcd restore s3://vault/cluster-6959097001d1/20261225T054123Z-manual --identity key.txt"
-    )]
     Restore(RestoreArgs),
     /// Give back free room, a member at a time, and clear a NOSPACE alarm
     Defrag(DefragArgs),
     /// Upgrade etcd on the hosts of the inventory's group `etcd`; run it again to continue
-    #[command(after_help = "Example:\n  refit etcd upgrade --to v3.5.32 --inventory hosts.ini")]
     Upgrade(EtcdUpgradeArgs),
 }
 
@@ -37,8 +33,9 @@ pub struct DefragArgs {
     /// Show the members and their sizes; change nothing
     #[arg(long)]
     pub dry_run: bool,
-    #[command(flatten)]
-    pub waits: WaitArgs,
+    /// How long one member may take
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = super::policy::duration)]
+    pub timeout: jiff::SignedDuration,
     #[command(flatten)]
     pub reach: Reach,
 }

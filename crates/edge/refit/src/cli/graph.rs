@@ -10,15 +10,11 @@ use semver::Version;
 #[derive(Subcommand)]
 pub enum GraphCommand {
     /// Serve the graph by the Cincinnati protocol; it reloads when the files change, and on SIGHUP
-    #[command(after_help = "Example:\n  refit graph serve --releases releases/ --data graph-data/")]
     Serve(GraphServeArgs),
     /// Find mistakes in graph data, also those that Cincinnati passes over in silence
     #[command(after_help = "Exit codes: 0 no mistakes, or only warnings; 1 mistakes; 2 could not run.")]
     Lint(GraphLintArgs),
     /// Give the fewest hops between two versions that avoid all risks, or the risks that stand in the way
-    #[command(
-        after_help = "Example:\n  refit graph path --graph https://updates.example.com/graph --channel stable-1.3 --from 1.2.0 --to 1.3.4"
-    )]
     Path(GraphPathArgs),
 }
 
@@ -30,8 +26,8 @@ pub struct GraphServeArgs {
     /// A folder with channels/ and blocked-edges/
     #[arg(long, value_name = "DIR")]
     pub data: PathBuf,
-    /// It speaks plain HTTP, and asks for no login
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    /// Where to listen; it speaks plain HTTP, and asks for no login
+    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8080")]
     pub listen: SocketAddr,
     /// Where clusters pull these releases from
     #[arg(long, value_name = "NAME", default_value = LOCAL_REPOSITORY)]

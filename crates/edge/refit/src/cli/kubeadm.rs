@@ -22,7 +22,7 @@ pub struct KubeadmArgs {
     #[arg(long, value_name = "FILE")]
     kubeadm_config: Option<PathBuf>,
     /// kubeadm's --skip-phases
-    #[arg(long, value_name = "PHASE,...", value_delimiter = ',')]
+    #[arg(long, value_name = "PHASE,…", value_delimiter = ',')]
     kubeadm_skip_phases: Vec<String>,
     /// With its kubelet, also reboot a node on which /run/reboot-required exists by then
     #[arg(long)]

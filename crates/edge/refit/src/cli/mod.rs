@@ -5,15 +5,19 @@ mod artifacts;
 mod assumptions;
 mod check;
 mod etcd;
+mod examples;
 mod graph;
 mod kubeadm;
 mod operator;
 mod pace;
 mod policy;
+#[cfg(test)]
+mod reference;
 mod release;
 mod restore;
 mod settings;
 mod target;
+mod ui;
 mod yaml_file;
 
 use std::{ffi::OsString, path::PathBuf};
@@ -21,7 +25,7 @@ use std::{ffi::OsString, path::PathBuf};
 pub use access::{BackupArgs, ClusterArgs, HostArgs, Reach, Via};
 pub use artifacts::ArtifactArgs;
 pub use check::CheckArgs;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 pub use etcd::{DefragArgs, EtcdCommand, EtcdUpgradeArgs};
 pub use graph::{GraphCommand, GraphLintArgs, GraphPathArgs, GraphServeArgs};
 pub use kubeadm::KubeadmArgs;
@@ -31,8 +35,9 @@ use refit_diagnose::explanations;
 use refit_model::{Digest, Version, finding::Waiver};
 pub use release::{NewReleaseArgs, ReleaseCommand, SignatureArgs};
 pub use restore::{RestoreArgs, RestoreOptions, RollbackArgs};
-pub use settings::{Settings, read};
+pub use settings::{CONSOLE_FLAGS, Settings, read};
 pub use target::TargetArgs;
+pub use ui::UiArgs;
 
 /// Upgrades self-managed Kubernetes clusters
 #[derive(Parser)]
@@ -40,7 +45,7 @@ pub use target::TargetArgs;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print the result for a program to read; markdown and junit are for `check`
+    /// Print the result in this form; html is for `check`, `why` and `status`, markdown and junit for `check`
     #[arg(short, long, global = true, value_name = "FORMAT")]
     pub output: Option<Output>,
     /// A YAML file of options, by the flags' long names; flags outrank it
@@ -50,12 +55,20 @@ pub struct Cli {
     pub cluster: ClusterArgs,
 }
 
+/// The whole command line, under the name that it was called by.
+pub fn command() -> clap::Command {
+    let program = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    let is_plugin = program.file_name().is_some_and(|name| name == "kubectl-refit");
+    examples::add_to(Cli::command(), "").bin_name(if is_plugin { "kubectl refit" } else { "refit" })
+}
+
 const EXIT_CODES: &str = "Exit codes: 0 fine; 1 a blocker, or a failed upgrade; 2 could not run, or could not tell.";
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Output {
     Json,
     Yaml,
+    Html,
     #[value(alias = "md")]
     Markdown,
     Junit,
@@ -64,43 +77,45 @@ pub enum Output {
 #[derive(Subcommand)]
 pub enum Command {
     /// Say what would go wrong in an upgrade; it changes nothing
-    #[command(
-        after_help = "Examples:\n  refit check\n  refit check --to 1.34 --rehearse --inventory hosts.ini\n  refit check --to 4.9 --from must-gather.tar.gz\n  refit check --context prod --context staging -o markdown\n  refit check --machine-config 50-chrony.yaml"
-    )]
     Check(Box<CheckArgs>),
     /// Check, show the plan, ask, and upgrade; run it again to continue
-    #[command(after_help = "Example:\n  refit upgrade --to v1.34.3 --inventory hosts.ini --backup-to /mnt/backups")]
     Upgrade(Box<UpgradeArgs>),
     /// Show where an upgrade stands, and what it waits for
     Status(StatusArgs),
     /// Find the cause of a stuck upgrade, in the live cluster or in dumps, logs and pasted text
-    #[command(
-        after_help = "Examples:\n  refit why\n  refit why must-gather.tar.gz notes.txt\n  journalctl -u kubelet | refit why -"
-    )]
     Why {
         /// Files, folders or archives, or - for standard input [default: the live cluster]
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// The same, as the other commands have it
+        #[arg(long, value_name = "PATH")]
+        from: Vec<PathBuf>,
         #[command(flatten)]
         look: LookArgs,
     },
     /// Save what `why` and `check` read of the live cluster in one small archive, without credentials
     Gather(GatherArgs),
     /// Say what a rule means, or list the rules
-    Explain { rule: Option<String> },
+    Explain {
+        /// As a finding names it [default: a list of all]
+        rule: Option<String>,
+    },
+    /// Serve the console: a live page of the cluster or of a dump, from which to check, start, pause and resume
+    Ui(Box<UiArgs>),
     /// Start no further node, and put back those that have not begun their step
     Pause(Reach),
     /// End a pause or the hold that a restore leaves, and run the upgrade here if nothing else is running it
     Resume(Reach),
     /// Try again what has failed or was skipped, and run the upgrade here if nothing else is running it
     Retry {
-        /// [default: every failure]
+        /// Only this node [default: every failure]
         node: Option<String>,
         #[command(flatten)]
         reach: Reach,
     },
     /// Leave a worker out of the upgrade
     Skip {
+        /// By its name in the cluster
         node: String,
         #[command(flatten)]
         reach: Reach,
@@ -108,9 +123,6 @@ pub enum Command {
     /// End the upgrade once running steps have finished; nothing is rolled back
     Abort(Reach),
     /// Undo the last upgrade, finished or not, by the gentlest way that applies; run it again to continue
-    #[command(
-        after_help = "Examples:\n  refit rollback --dry-run\n  refit rollback --confirm-restore prod --identity key.txt"
-    )]
     Rollback(Box<RollbackArgs>),
     /// Look at etcd, back it up, restore it, defragment it, or upgrade it
     #[command(subcommand)]
@@ -122,17 +134,21 @@ pub enum Command {
     #[command(subcommand)]
     Graph(GraphCommand),
     /// Put the operator in the cluster
-    #[command(
-        after_help = "Examples:\n  refit install --image registry.example.com/refit:0.1.0 -- --backup-to s3://vault/prod\n  refit install --image registry.example.com/refit:0.1.0 --dry-run -o yaml"
-    )]
     Install(Box<InstallArgs>),
     /// Remove the operator, and lift its cordons; Plans, definitions and backups stay
     Uninstall(NamespaceArgs),
     /// Write or push an OCI image of this very program
-    #[command(after_help = "Example:\n  refit image registry.example.com/refit:0.1.0 --push")]
     Image(ImageArgs),
     /// Carry out Plans and the ClusterVersion's desired update, in the cluster or outside it
     Operator(Box<OperatorArgs>),
+    /// Print the script that completes refit's commands in a shell
+    Completion {
+        /// The shell to print it for
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    ManPages { folder: PathBuf },
     /// What refit runs on a node
     #[command(subcommand, hide = true)]
     Host(HostCommand),
@@ -241,6 +257,9 @@ fn waiver(text: &str) -> Result<Waiver, String> {
     match explanations().find(|it| it.rule == waiver.rule && it.command != "why") {
         Some(rule) if rule.waivable => Ok(waiver),
         Some(rule) => Err(format!("{} cannot be waived; follow its remedy", rule.rule)),
+        None if explanations().any(|it| it.rule == waiver.rule) => {
+            Err("it is a rule of `refit why`, which blocks nothing; follow its remedy".to_owned())
+        }
         None => Err("there is no such rule; `refit explain` lists them".to_owned()),
     }
 }

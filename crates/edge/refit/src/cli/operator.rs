@@ -2,9 +2,9 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use jiff::SignedDuration;
-use refit_model::finding::Waiver;
+use refit_model::{finding::Waiver, node::Arch};
 
 use super::{ArtifactArgs, KubeadmArgs, PolicyArgs, Reach, release::ReleasesArgs};
 
@@ -81,12 +81,16 @@ pub struct InstallArgs {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("to").args(["file", "push"]).required(true).multiple(true))]
 pub struct ImageArgs {
     /// Such as registry.example.com/refit:0.1.0
     pub name: String,
     /// Write it to this archive, for `ctr images import` or `docker load`
-    #[arg(long, value_name = "FILE", required_unless_present = "push")]
+    #[arg(long, value_name = "FILE")]
     pub file: Option<PathBuf>,
+    /// Pack this static Linux build of refit [default: this very program]
+    #[arg(long, value_name = "ARCH=FILE", value_parser = super::access::node_binary)]
+    pub program: Option<(Arch, PathBuf)>,
     /// Push it to its registry, with the login that docker or podman has stored
     #[arg(long)]
     pub push: bool,

@@ -46,7 +46,7 @@ pub struct DrainArgs {
     /// How many workers may be out of service at once: a number, or a percentage
     #[arg(long, value_name = "N|N%", default_value_t = Policy::default().max_unavailable)]
     max_unavailable: Unavailable,
-    /// Add this many machines to each MachineSet or MachineDeployment of workers while nodes are drained
+    /// Add this many spare machines to each MachineSet or MachineDeployment of workers while nodes are drained
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=MOST_SPARES))]
     surge: u32,
     /// Evict pods with emptyDir volumes, and lose their data

@@ -2,16 +2,14 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 use jiff::SignedDuration;
+use refit_graph::parse_version;
 use refit_model::Version;
 
 #[derive(Subcommand)]
 pub enum ReleaseCommand {
     /// Make a release of a folder of manifests
-    #[command(
-        after_help = "Example:\n  refit release new 2.1.0 --manifests addons/ --kubernetes v1.34.3 --previous 2.0.4 \\\n    --dir releases/2.1.0 --push registry.example.com/release:2.1.0"
-    )]
     New(Box<NewReleaseArgs>),
     /// Sign a release with a private key from cosign, whose password is taken from COSIGN_PASSWORD or asked for
     Sign(SignatureArgs),
@@ -20,24 +18,26 @@ pub enum ReleaseCommand {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("content").args(["manifests", "kubernetes"]).required(true).multiple(true))]
+#[command(group = ArgGroup::new("to").args(["dir", "push"]).required(true).multiple(true))]
 pub struct NewReleaseArgs {
     /// Its version, such as 2.1.0
-    #[arg(value_name = "VERSION")]
+    #[arg(value_name = "VERSION", value_parser = parse_version)]
     pub name: semver::Version,
     /// Files named 0000_LEVEL_COMPONENT_….yaml; any other manifest goes to level 50
     #[arg(long, value_name = "DIR")]
     pub manifests: Option<PathBuf>,
     /// The Kubernetes that it brings, such as v1.34.3 or v1.34.3+k3s1
-    #[arg(long, value_name = "VERSION", required_unless_present = "manifests")]
+    #[arg(long, value_name = "VERSION")]
     pub kubernetes: Option<Version>,
     /// The releases from which a graph offers it; may be repeated
-    #[arg(long, value_name = "VERSION", value_delimiter = ',')]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = parse_version)]
     pub previous: Vec<semver::Version>,
     /// Its release notes
     #[arg(long)]
     pub url: Option<String>,
     /// Write it to this new folder
-    #[arg(long, value_name = "DIR", required_unless_present = "push")]
+    #[arg(long, value_name = "DIR")]
     pub dir: Option<PathBuf>,
     /// Push it as this image, with the login that docker or podman has stored
     #[arg(long, value_name = "IMAGE")]
@@ -50,6 +50,7 @@ pub struct NewReleaseArgs {
 pub struct SignatureArgs {
     /// A folder, or else an image
     pub release: String,
+    /// The private key to sign with, or the public one to verify with
     #[arg(long, value_name = "FILE")]
     pub key: PathBuf,
     #[command(flatten)]

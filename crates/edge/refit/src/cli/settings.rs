@@ -10,8 +10,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use clap::{Arg, ArgAction, ArgMatches, CommandFactory, Parser, parser::ValueSource};
-use refit_model::backup::ClusterIdentity;
+use clap::{Arg, ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, parser::ValueSource};
+use refit_model::{Version, backup::ClusterIdentity, version::VersionRequest};
 use refit_store::Recipients;
 use serde_json::Value;
 
@@ -40,28 +40,40 @@ const OUTLASTING: [&str; 7] =
 const TARGETS: [&str; 2] = ["to", "channel"];
 const SCOPES: [&str; 3] = ["control-plane-only", "nodes", "node-selector"];
 
+/// Has the flags of `refit ui`, for the commands that it runs. Arguments would be there for all users to read.
+pub const CONSOLE_FLAGS: &str = "REFIT_CONSOLE_FLAGS";
+
 /// Values by the flag's long name. Paths are absolute, and a switch that is on is `true`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings(BTreeMap<String, Vec<String>>);
 
-/// Exits by itself on `--help` and on bad flags.
+/// Exits by itself on `--help` and on bad flags. For `refit ui` the settings are the flags alone, since the commands
+/// that it runs find the others themselves.
 pub fn read() -> Result<(Cli, Settings)> {
     let mut argv: Vec<OsString> = env::args_os().collect();
     let mut root = Cli::command().ignore_errors(true);
     root.build();
     let Ok(matches) = root.clone().try_get_matches_from(&argv) else {
-        return Ok((Cli::parse_from(argv), Settings::default()));
+        return Ok((parse(argv), Settings::default()));
     };
     let (command, leaf) = innermost(&root, &matches);
     let flags = Settings::of_flags(command, leaf)?;
 
-    let mut settings = match flags.one("config") {
-        Some(path) => flags.clone().or(Settings::of_file(Path::new(path), &root)?),
-        None => flags.clone(),
-    };
-    // An upgrade or a check does only what its own command says.
-    let reads_files = ["paths", "from"].iter().any(|id| matches!(leaf.try_get_raw(id), Ok(Some(_))));
-    if !matches!(command.get_name(), "upgrade" | "check" | "operator")
+    let of_console = env::var(CONSOLE_FLAGS).ok().map(|json| serde_json::from_str(&json).map(Settings));
+    let of_console =
+        of_console.transpose().with_context(|| format!("{CONSOLE_FLAGS} is for `refit ui` to set; unset it"))?;
+    let mut settings = flags.clone().or(of_console.clone().unwrap_or_default());
+    if let Some(path) = settings.one("config").map(PathBuf::from) {
+        let mut of_file = Settings::of_file(&path, &root)?;
+        // To `etcd upgrade` and `graph path` these mean something else.
+        let is_nested = matches.subcommand().is_some_and(|(_, inner)| inner.subcommand().is_some());
+        of_file.0.retain(|name, _| !is_nested || !matches!(&**name, "to" | "channel" | "from"));
+        settings = settings.or(of_file);
+    }
+    let reads_files = matches!(leaf.try_get_raw("paths"), Ok(Some(_)))
+        || argument(command, "from").is_some() && settings.one("from").is_some();
+    // An upgrade or a check does only what its own command says, but a button has no flags to repeat.
+    if (of_console.is_some() || !matches!(command.get_name(), "upgrade" | "check" | "operator"))
         && !reads_files
         && argument(command, "inventory").is_some()
     {
@@ -72,7 +84,11 @@ pub fn read() -> Result<(Cli, Settings)> {
         end..end,
         settings.as_flags(command, |name, value| !flags.0.get(name).is_some_and(|given| given.contains(value))),
     );
-    Ok((Cli::parse_from(argv), settings))
+    Ok((parse(argv), if command.get_name() == "ui" { flags } else { settings }))
+}
+
+fn parse(argv: Vec<OsString>) -> Cli {
+    Cli::from_arg_matches(&super::command().get_matches_from(argv)).unwrap_or_else(|error| error.exit())
 }
 
 impl Settings {
@@ -116,11 +132,19 @@ impl Settings {
         };
         // A bad kubeconfig is reported by the command, once its flags have passed.
         let Ok(identity) = refit_cluster::identify(cluster.options()) else { return Ok(Self::default()) };
-        let (mut options, is_over) = refit_store::remembered_settings(&places::state()?, &identity)?;
+        let Some((mut options, record)) = refit_store::remembered_settings(&places::state()?, &identity)? else {
+            return Ok(Self::default());
+        };
+        // Another machine may have ended it, and the next upgrade must not inherit its waivers.
+        let is_over = record.completed || matches!(command, "upgrade" | "check") && !self.aim_at(record.goal.target());
         // A restore stops the API, and with it the way through pods.
         options.retain(|name, _| name != "via" || !matches!(command, "rollback" | "restore"));
         options.retain(|name, _| !is_over || also_afterwards && OUTLASTING.contains(&name.as_str()));
         Ok(Self(options))
+    }
+
+    fn aim_at(&self, target: &Version) -> bool {
+        self.one("to").and_then(|to| to.parse::<VersionRequest>().ok()).is_some_and(|to| to.admits(target))
     }
 
     /// So that `status`, `retry` and the others need no flags until the upgrade is over.
@@ -148,6 +172,14 @@ impl Settings {
             Command::Upgrade(args) => Ok(args),
             _ => bail!("the settings do not describe an upgrade"),
         }
+    }
+
+    /// For [`CONSOLE_FLAGS`]. The context is fixed, since the kubeconfig's current one may change.
+    pub fn for_buttons(&self, context: Option<String>) -> Result<String> {
+        let mut flags = self.0.clone();
+        flags.retain(|name, _| !matches!(&**name, "to" | "output" | "port" | "read-only"));
+        flags.extend(context.map(|name| ("context".to_owned(), vec![name])));
+        Ok(serde_json::to_string(&flags)?)
     }
 
     fn one(&self, name: &str) -> Option<&str> {
@@ -252,7 +284,6 @@ fn values_of(arg: &Arg, value: Value) -> Result<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use jiff::SignedDuration;
-    use refit_model::Version;
 
     use super::*;
 

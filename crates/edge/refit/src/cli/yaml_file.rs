@@ -1,18 +1,18 @@
 //! Reads a small YAML or JSON file that a person has written.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, path::Path};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
+
+use crate::input::read_at_most;
 
 const MAX_BYTES: u64 = 1 << 20;
 
 /// An empty file is an empty mapping. Errors give a position and quote nothing, since a line may hold a password.
 pub fn read_mapping(path: &Path) -> Result<Map<String, Value>> {
     let parse = || {
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 1 MiB");
+        let bytes = read_at_most(File::open(path)?, MAX_BYTES)?;
         let options = serde_saphyr::options! { with_snippet: false };
         match serde_saphyr::from_str_with_options(&decode(&bytes)?, options).map_err(|error| anyhow!("{error}"))? {
             Value::Object(mapping) => Ok(mapping),

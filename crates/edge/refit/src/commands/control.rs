@@ -88,7 +88,10 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
                 return Ok((of_operator(wish), None));
             }
             ensure!(rollback.is_some() || !lifted.is_empty(), "{error}, and no host that could be reached has a hold");
-            return Ok((Receipt::of_release(lifted), None));
+            return Ok((Receipt::of_lifted_hold(lifted), None));
+        }
+        Err(InterventionError::NoUpgrade) if is_updating_itself(live).await => {
+            bail!("this cluster updates itself, and refit cannot hold that back; pause its pools with `oc patch`")
         }
         recorded => recorded?,
     };
@@ -112,6 +115,12 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
         version.as_ref().is_some_and(|it| it.goal.is_operators) && install::is_running(&live.cluster).await;
     let holder = holder.or(is_operators.then_some("The operator"));
     Ok((Receipt::new(wish, &ledger, holder.map(str::to_owned)), version.filter(|_| holder.is_none())))
+}
+
+/// As OKD does.
+async fn is_updating_itself(live: &Live) -> bool {
+    let leading = Versions::leading(&live.cluster).await.ok().flatten();
+    leading.is_some_and(|(_, version)| version.status.refit.is_none() && !version.status.desired.image.is_empty())
 }
 
 /// Returns whether there was a release to pause or to resume. It cannot be aborted, so that pauses it too.
@@ -169,7 +178,7 @@ async fn hold(live: &Live) -> Result<Vec<String>> {
 /// failure here only warns.
 pub async fn release_holds(live: &Live) -> Result<Vec<String>> {
     let snapshot = live.cluster.observe_nodes().await?;
-    snapshot.nodes.values().for_each(|node| live.ssh.introduce(&node.name, &node.addresses));
+    live.introduce(&snapshot);
     let warn = |host: &str, error| view::warning(&format!("a hold that {host} may have stays: {error}"));
     let holds = snapshot.control_plane().map(async |node| {
         let facts = live.ssh.probe(&node.name, &Probe::default()).await.map_err(|error| warn(&node.name, error));

@@ -3,6 +3,7 @@
 use std::{
     env, fs,
     io::BufWriter,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -27,9 +28,15 @@ const AUTHORITIES: [&str; 4] = [
 ];
 
 pub async fn run(args: &ImageArgs, output: Option<Output>) -> Result<Exit> {
-    ensure!(cfg!(target_os = "linux"), "the image holds this very program, so make it with a refit for Linux");
+    let (arch, program) = match &args.program {
+        Some(chosen) => chosen.clone(),
+        None => {
+            ensure!(cfg!(target_os = "linux"), "the image needs a refit for Linux; give one with --program ARCH=FILE");
+            (Arch::new(env::consts::ARCH), env::current_exe().context("cannot find refit's own binary")?)
+        }
+    };
     let process = json!({"Entrypoint": [IMAGE_PROGRAM], "Cmd": ["operator"], "User": "65532:65532", "Env": ["PATH=/usr/local/bin"]});
-    let image = Image::build(&Arch::new(env::consts::ARCH), &files()?, process)?;
+    let image = Image::build(&arch, &files(&program)?, process)?;
     let packed = Packed::new(&args.name, image.digest(), args.file.clone(), args.push);
     if let Some(path) = &args.file {
         write(&image, &args.name, path).with_context(|| format!("cannot write {}", path.display()))?;
@@ -40,11 +47,10 @@ pub async fn run(args: &ImageArgs, output: Option<Output>) -> Result<Exit> {
     view::result(output, &packed).map(|()| Exit::Fine)
 }
 
-fn files() -> Result<Vec<(PathBuf, u32, Vec<u8>)>> {
-    let program = env::current_exe().context("cannot find refit's own binary")?;
+fn files(program: &Path) -> Result<Vec<(PathBuf, u32, Vec<u8>)>> {
     let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    let mut files = vec![(IMAGE_PROGRAM.into(), 0o755, read(&program)?)];
-    for library in refit_remote::files_to_run(&program).context("cannot tell which libraries refit needs")? {
+    let mut files = vec![(IMAGE_PROGRAM.into(), 0o755, read(program)?)];
+    for library in refit_remote::files_to_run(program).context("cannot tell which libraries refit needs")? {
         files.push((library.clone(), 0o755, read(&library)?));
     }
     let chosen = env::var_os("SSL_CERT_FILE").map(PathBuf::from);
@@ -57,7 +63,10 @@ fn files() -> Result<Vec<(PathBuf, u32, Vec<u8>)>> {
 
 /// An older archive stays until the new one is whole.
 fn write(image: &Image, name: &str, path: &Path) -> Result<()> {
-    let file = tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().context("it is no file")?)?;
+    let mut readable = tempfile::Builder::new();
+    let file = readable
+        .permissions(fs::Permissions::from_mode(0o644))
+        .tempfile_in(std::path::absolute(path)?.parent().context("it is no file")?)?;
     image.write_archive(name, BufWriter::new(file.as_file()))?;
     Ok(file.persist(path).map(drop)?)
 }

@@ -9,18 +9,22 @@ mod image;
 mod install;
 mod operation;
 mod preview;
+mod questions;
 mod rehearse;
 mod release;
 mod restore;
 mod rollback;
+mod shell;
 mod status;
+mod ui;
 mod upgrade;
 mod why;
 
 use std::io;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 pub use image::IMAGE_PROGRAM;
+use refit_cluster::ConnectError;
 use refit_model::control::Intervention;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use upgrade::{Prepared, get_ready, holder};
@@ -39,21 +43,30 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
             "only `refit check` prints that format; give -o json or -o yaml"
         );
     }
+    ensure!(
+        output != Some(Output::Html) || matches!(command, Command::Check(_) | Command::Status(_) | Command::Why { .. }),
+        "only `refit check`, `why` and `status` print a page; give -o json or -o yaml"
+    );
     let call = Call { cluster: &cluster, output, settings };
     let control = |wish, reach: Reach| on_runtime(async |signals| control::run(wish, &reach, call, signals).await);
     match command {
         Command::Host(command) => host(command),
         Command::Check(args) if !args.machine_config.is_empty() => preview::run(&args.machine_config, &cluster, output),
         Command::Check(args) if !args.from.is_empty() => check::of_files(&args, &cluster, output),
-        Command::Check(args) => interruptible(check::of_clusters(&args, &cluster, output)),
+        Command::Check(args) => interruptible(check::of_clusters(&args, &cluster, output)).map_err(or_a_dump),
         Command::Upgrade(args) if !args.from.is_empty() => upgrade::from_files(&args, output),
         Command::Upgrade(args) => on_runtime(async |signals| upgrade::run(&args, call, signals).await),
         Command::Status(args) if !args.from.is_empty() => status::of_files(&args.from, output),
-        Command::Status(args) => interruptible(status::run(&args, &cluster, output)),
-        Command::Why { paths, .. } if !paths.is_empty() => why::of_files(&paths, output),
-        Command::Why { look, .. } => interruptible(why::of_cluster(&look, &cluster, output)),
+        Command::Status(args) => interruptible(status::run(&args, &cluster, output)).map_err(or_a_dump),
+        Command::Why { paths, from, .. } if paths.len() + from.len() > 0 => {
+            why::of_files(&[paths, from].concat(), output)
+        }
+        Command::Why { look, .. } => interruptible(why::of_cluster(&look, &cluster, output)).map_err(or_a_dump),
         Command::Gather(args) => interruptible(why::gather(&args, &cluster, output)),
         Command::Explain { rule } => why::explain(rule.as_deref(), output),
+        Command::Ui(args) => on_runtime(async |signals| ui::run(&args, call, signals).await),
+        Command::Completion { shell } => shell::completion(shell),
+        Command::ManPages { folder } => shell::man_pages(&folder),
         Command::Pause(reach) => control(Intervention::Pause, reach),
         Command::Resume(reach) => control(Intervention::Resume, reach),
         Command::Retry { node, reach } => control(Intervention::Retry(node), reach),
@@ -69,6 +82,13 @@ pub fn run(Cli { command, output, cluster, .. }: Cli, settings: &Settings) -> Re
         Command::Release(command) => interruptible(release::run(&command, output)),
         Command::Graph(command) => graph::run(command, output),
         Command::Etcd(command) => on_runtime(async |signals| etcd::run(&command, call, signals).await),
+    }
+}
+
+fn or_a_dump(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(missing @ ConnectError::NoKubeconfig { .. }) => anyhow!("{missing}; or read a dump with --from PATH"),
+        _ => error,
     }
 }
 

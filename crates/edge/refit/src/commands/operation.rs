@@ -1,11 +1,8 @@
 //! What a restore, a rollback and work on etcd have in common: their turn, their orders, and how they ask and end.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, IsTerminal},
-};
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use refit_engine::{Orders, PARALLEL_HOSTS, await_steps, world::Hosts};
@@ -123,19 +120,4 @@ pub async fn tidy(site: &Site, phases: &[Phase], kind: &str, leftovers: &[Digest
         }
     });
     stream::iter(tidied).buffer_unordered(PARALLEL_HOSTS).collect::<()>().await;
-}
-
-pub async fn confirm(question: &str) -> Result<bool> {
-    let answer = ask(&format!("{question} [y/N] "), "give --yes to go ahead, or --dry-run").await?;
-    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
-}
-
-/// `advice` is for when there is no terminal.
-pub async fn ask(question: &str, advice: &str) -> Result<String> {
-    if !io::stdin().is_terminal() {
-        bail!("there is no terminal to ask on, and nothing was changed; {advice}");
-    }
-    view::prompt(question);
-    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose()).await?;
-    Ok(answer.context("cannot read the answer")?.unwrap_or_default().trim().to_owned())
 }

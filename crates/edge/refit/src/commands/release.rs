@@ -1,6 +1,6 @@
 //! `refit release`.
 
-use std::{env, fs::File, io::Read, path::Path};
+use std::{env, fs::File, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use refit_fetch::release::{Bundle, LOCAL_REPOSITORY, PublicKey, SigningKey, pinned, read_files};
@@ -9,6 +9,7 @@ use refit_release::{Files, Metadata, Payload, assemble};
 use crate::{
     cli::{NewReleaseArgs, Output, ReleaseCommand, SignatureArgs},
     exit::Exit,
+    input::read_at_most,
     view::{self, release::Described},
 };
 
@@ -80,7 +81,8 @@ async fn open(args: &SignatureArgs) -> Result<(Bundle, String)> {
         .split_once('/')
         .is_some_and(|(host, _)| !host.starts_with('.') && (host.contains(['.', ':']) || host == "localhost"));
     if path.exists() || !is_image {
-        let bundle = Bundle::of_folder(path).context("give a release's folder, or an image with its registry")?;
+        let bundle = Bundle::of_folder(path)
+            .with_context(|| format!("{name} is neither a release's folder nor an image with its registry"))?;
         let image = pinned(LOCAL_REPOSITORY, &bundle.digest);
         return Ok((bundle, image));
     }
@@ -94,7 +96,6 @@ pub fn public_keys(path: &Path) -> Result<Vec<PublicKey>> {
 }
 
 fn key_file(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_KEY_BYTES).read_to_end(&mut bytes));
-    read.map(|_| bytes).with_context(|| format!("cannot read {}", path.display()))
+    let read = || read_at_most(File::open(path)?, MAX_KEY_BYTES);
+    read().with_context(|| format!("cannot read {}", path.display()))
 }

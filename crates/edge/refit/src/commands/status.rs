@@ -2,46 +2,41 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::Result;
-use jiff::Timestamp;
+use anyhow::{Result, ensure};
 use refit_dumps::Purpose;
-use refit_engine::{read_journals, world::ReadError};
-use refit_model::{
-    goal::ClusterVersion,
-    ledger::{Lease, Ledger},
-};
 
 use crate::{
     cli::{ClusterArgs, Output, StatusArgs},
     evidence,
     exit::Exit,
     live::Live,
-    version::Versions,
-    view::{
-        self,
-        status::{State, Status},
-    },
+    sight::Sight,
+    view::{self, screen::Screen, status::State},
 };
 
 pub async fn run(args: &StatusArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
+    ensure!(!args.watch || output != Some(Output::Html), "a file cannot be watched; `refit ui` serves a live page");
     let live = Live::connect(cluster, &args.reach).await?;
     let mut shown = None;
     loop {
-        let status = match (read(&live).await, &shown) {
-            (Ok(status), _) => Some(status),
+        let sight = match (Sight::of_cluster(&live, live.cluster.observe_nodes()).await, &shown) {
+            (Ok(sight), _) => Some(sight),
             // An upgrade takes the API away now and then.
             (Err(_), Some(_)) => None,
             (Err(error), None) => return Err(error),
         };
-        if let Some(status) = status.filter(|status| shown.as_ref() != Some(status)) {
+        if let Some(mut sight) = sight.filter(|sight| shown.as_ref() != Some(&sight.status)) {
             if shown.is_some() {
                 view::between_results(output);
             }
-            view::result(output, &status)?;
-            if !args.watch || !matches!(status.state, State::Upgrading | State::Paused | State::ApiUnavailable) {
-                return Ok(Exit::problem_if(status.state == State::Halted));
+            if output == Some(Output::Html) {
+                sight.add_past(&live.cluster).await;
             }
-            shown = Some(status);
+            let exit = report(&sight, output)?;
+            if !args.watch || !matches!(sight.status.state, State::Upgrading | State::Paused | State::ApiUnavailable) {
+                return Ok(exit);
+            }
+            shown = Some(sight.status);
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
@@ -49,29 +44,13 @@ pub async fn run(args: &StatusArgs, cluster: &ClusterArgs, output: Option<Output
 
 pub fn of_files(paths: &[PathBuf], output: Option<Output>) -> Result<Exit> {
     let (cluster, dossier) = evidence::cluster_from_files(paths, Purpose::Why)?;
-    let status = Status::from_dossier(cluster, &dossier);
-    view::result(output, &status)?;
-    Ok(Exit::problem_if(status.state == State::Halted))
+    report(&Sight::of_dossier(cluster, &dossier), output)
 }
 
-async fn read(live: &Live) -> Result<Status> {
-    let from_api = futures::try_join!(
-        live.cluster.observe_nodes(),
-        live.load::<ClusterVersion>(),
-        live.load::<Ledger>(),
-        live.load::<Lease>(),
-        Versions::leading(&live.cluster)
-    );
-    let error = match from_api {
-        Ok((nodes, version, ledger, lease, leading)) => {
-            let status =
-                Status::from_cluster(live.cluster.identity(), &nodes, version, ledger, lease, Timestamp::now());
-            return Ok(leading.iter().fold(status, |status, (_, version)| status.with_release(version)));
-        }
-        Err(error @ ReadError::Unavailable(_)) => error,
-        Err(error) => return Err(error.into()),
-    };
-    let Some(record) = live.recall().await?.filter(|record| !record.completed) else { return Err(error.into()) };
-    let journals = read_journals(&*live.ssh, record.hosts.keys()).await;
-    Ok(Status::from_hosts(&record, journals, error.to_string()))
+fn report(sight: &Sight, output: Option<Output>) -> Result<Exit> {
+    match output {
+        Some(Output::Html) => Screen::of(sight).print(&sight.status)?,
+        _ => view::result(output, &sight.status)?,
+    }
+    Ok(Exit::problem_if(sight.status.state == State::Halted))
 }

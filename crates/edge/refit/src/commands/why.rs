@@ -8,7 +8,7 @@ use refit_diagnose::{
     why::{Verdict, why},
 };
 use refit_dumps::Purpose;
-use refit_model::dossier::Dossier;
+use refit_model::{backup::ClusterIdentity, dossier::Dossier};
 
 use crate::{
     cli::{ClusterArgs, GatherArgs, LookArgs, Output},
@@ -17,23 +17,28 @@ use crate::{
     live::Live,
     view::{
         self,
+        screen::Screen,
         why::{Gathered, RuleList},
     },
 };
 
 pub fn of_files(paths: &[PathBuf], output: Option<Output>) -> Result<Exit> {
-    report(&evidence::from_files(paths, Purpose::Why)?, output)
+    report(evidence::saved_cluster(paths), &evidence::from_files(paths, Purpose::Why)?, output)
 }
 
 pub async fn of_cluster(look: &LookArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
     let live = Live::connect(cluster, &look.reach).await?;
-    report(&evidence::from_cluster(&live, !look.no_ssh, Purpose::Why).await?.0, output)
+    report(live.cluster.identity(), &evidence::from_cluster(&live, !look.no_ssh, Purpose::Why).await?.0, output)
 }
 
-fn report(dossier: &Dossier, output: Option<Output>) -> Result<Exit> {
+fn report(cluster: ClusterIdentity, dossier: &Dossier, output: Option<Output>) -> Result<Exit> {
     let diagnosis = why(dossier);
     view::skipped(&diagnosis.skipped);
-    view::result(output, &diagnosis)?;
+    match output {
+        Some(Output::Html) => Screen { why: serde_json::to_value(&diagnosis)?, ..Screen::of_dossier(cluster, dossier) }
+            .print(&diagnosis)?,
+        _ => view::result(output, &diagnosis)?,
+    }
     Ok(match diagnosis.verdict {
         Verdict::Stuck => Exit::Problem,
         Verdict::Unknown => Exit::CouldNotRun,

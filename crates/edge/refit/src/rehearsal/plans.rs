@@ -19,12 +19,9 @@ pub async fn images(cluster: &Kube) -> Seen<Vec<PlanImage>> {
     Some(try_join_all(asked).await)
 }
 
-/// The version becomes the tag of an image that has none.
+/// `None` until its tag is known.
 fn image_of(plan: &Value) -> Option<String> {
-    let image = plan["spec"]["upgrade"]["image"].as_str()?;
-    if image.rsplit('/').next()?.contains([':', '@']) {
-        return Some(image.to_owned());
-    }
-    let version = plan["status"]["latestVersion"].as_str().or(plan["spec"]["version"].as_str())?;
-    Some(format!("{image}:{}", version.replace('+', "-")))
+    let version = plan["status"]["latestVersion"].as_str().or(plan["spec"]["version"].as_str()).unwrap_or_default();
+    let image = refit_suc::tagged(plan["spec"]["upgrade"]["image"].as_str()?, &version.replace('+', "-"));
+    image.rsplit('/').next()?.contains([':', '@']).then_some(image)
 }

@@ -13,7 +13,7 @@ use refit_store::Backups;
 pub use survey::{Hints, Known, Survey};
 
 use crate::{
-    cli::{ClusterArgs, Reach},
+    cli::{ClusterArgs, Reach, Via},
     live::{Live, open_ssh, open_store},
 };
 
@@ -37,6 +37,7 @@ impl Site {
     }
 
     pub fn of_etcd(reach: &Reach) -> Result<Self> {
+        ensure!(reach.hosts.via != Some(Via::Pod), "etcd's own hosts run no pods; leave --via out");
         let (ssh, _) = open_ssh(&reach.hosts, None)?;
         let hosts = etcd_group(&ssh);
         ensure!(!hosts.is_empty(), "etcd's hosts are not known; give an --inventory with a group `{ETCD_GROUP}`");

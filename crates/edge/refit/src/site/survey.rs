@@ -123,7 +123,7 @@ async fn survey_cluster(live: &Live, hints: Hints) -> Result<Survey> {
             (distribution_of_hosts(live, &snapshot).await, snapshot)
         }
     };
-    snapshot.nodes.values().for_each(|node| live.ssh.introduce(&node.name, &node.addresses));
+    live.introduce(&snapshot);
     let workers = snapshot.nodes.extract_if(.., |_, node| !node.is_control_plane()).map(|(_, node)| node);
     let workers = workers.filter(|node| !node.is_windows()).collect();
     join_all(snapshot.nodes.values_mut().map(|node| read_launch(live, distribution, Arc::make_mut(node)))).await;
@@ -160,7 +160,7 @@ async fn nodes_without_api(live: &Live, hints: Hints) -> Result<Snapshot> {
 
 /// By the first that answers. If none does, each will say why not when it is asked again.
 async fn distribution_of_hosts(live: &Live, snapshot: &Snapshot) -> &'static dyn Distribution {
-    snapshot.nodes.values().for_each(|node| live.ssh.introduce(&node.name, &node.addresses));
+    live.introduce(snapshot);
     let probe = detection_probe();
     let probes = snapshot.control_plane().map(|node| Box::pin(live.ssh.probe(&node.name, &probe)));
     select_ok(probes).await.map_or(&Kubeadm, |(facts, _)| detect_on_host(&facts))

@@ -19,7 +19,7 @@ pub struct Receipt {
     /// The control-plane hosts whose hold was lifted, with no upgrade under way.
     released: Vec<String>,
     #[serde(skip)]
-    is_release: bool,
+    has_lifted: bool,
 }
 
 impl Receipt {
@@ -39,12 +39,12 @@ impl Receipt {
             in_progress: ledger.slots.keys().cloned().collect(),
             held_on: Vec::new(),
             released: Vec::new(),
-            is_release: false,
+            has_lifted: false,
         }
     }
 
-    pub fn of_release(released: Vec<String>) -> Self {
-        Self { released, is_release: true, ..Self::new(&Intervention::Resume, &Ledger::default(), None) }
+    pub fn of_lifted_hold(released: Vec<String>) -> Self {
+        Self { released, has_lifted: true, ..Self::new(&Intervention::Resume, &Ledger::default(), None) }
     }
 
     pub fn of_hold(held_on: Vec<String>) -> Self {
@@ -61,7 +61,7 @@ impl Render for Receipt {
         }
         match &self.holder {
             Some(holder) => page.line(format!("{holder} is running the upgrade; `refit status --watch` follows it.")),
-            None if self.is_release => page.line("The hold is lifted. No upgrade is under way, and one may start again."),
+            None if self.has_lifted => page.line("The hold is lifted. No upgrade is under way, and one may start again."),
             None if !self.held_on.is_empty() => {
                 page.line(format!("The API is down, so the pause is held on {}, until `refit resume`.", some_of(&self.held_on)))
             }

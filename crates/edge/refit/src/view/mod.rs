@@ -18,6 +18,7 @@ pub mod preview;
 pub mod progress;
 pub mod release;
 pub mod restore;
+pub mod screen;
 pub mod spares;
 pub mod status;
 pub mod summary;
@@ -44,8 +45,8 @@ pub fn log_as_json() {
 
 pub fn result(output: Option<Output>, value: &(impl Render + Serialize)) -> Result<()> {
     let text = match output {
-        // Only `check` takes these two, and writes them itself.
-        None | Some(Output::Markdown | Output::Junit) => Page::of(value),
+        // The commands that take these write them themselves.
+        None | Some(Output::Markdown | Output::Junit | Output::Html) => Page::of(value),
         Some(Output::Json) => serde_json::to_string_pretty(value)? + "\n",
         Some(Output::Yaml) => serde_saphyr::to_string(&serde_json::to_value(value)?)?,
     };
@@ -56,7 +57,7 @@ pub fn result(output: Option<Output>, value: &(impl Render + Serialize)) -> Resu
 /// Sets one result of a watch apart from the one before.
 pub fn between_results(output: Option<Output>) {
     let separator = match output {
-        None | Some(Output::Markdown | Output::Junit) => "\n",
+        None | Some(Output::Markdown | Output::Junit | Output::Html) => "\n",
         Some(Output::Json) => "",
         Some(Output::Yaml) => "---\n",
     };

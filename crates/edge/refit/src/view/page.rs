@@ -13,6 +13,10 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
+pub fn one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
 pub trait Render {
     fn render(&self, page: &mut Page);
 }

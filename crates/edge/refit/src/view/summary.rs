@@ -34,6 +34,8 @@ pub struct Summary {
     pub skipped: Vec<String>,
     pub findings: Vec<Finding>,
     pub plan: Option<Plan>,
+    /// What a cluster that updates itself is asked for. It has no plan.
+    pub release: Option<Version>,
 }
 
 #[derive(Serialize)]
@@ -81,6 +83,7 @@ impl Summary {
             skipped: Vec::new(),
             findings,
             plan: None,
+            release: None,
         }
     }
 }

@@ -25,7 +25,7 @@ fn a_pushed_image_has_the_digest_of_the_archive_and_needs_the_stored_login() {
     fs::write(file("passwords"), PASSWORDS)
         .and_then(|()| fs::write(file("registry.json"), config.to_string()))
         .unwrap();
-    let mut registry = Command::new(script("registry.sh").unwrap().text().unwrap());
+    let mut registry = Command::new(script("debian-program.sh").unwrap().args(["docker-registry"; 2]).text().unwrap());
     let _registry =
         Tethered::spawn(registry.arg("serve").arg(file("registry.json")), File::create(file("log")).unwrap()).unwrap();
     let curl = |path: &str| {

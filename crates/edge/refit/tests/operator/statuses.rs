@@ -106,6 +106,11 @@ fn an_idle_leader_writes_only_its_lease_and_a_second_stands_by() {
     };
     assert!(["/healthz", "/readyz"].map(get).iter().all(|answer| answer.contains("200 OK")));
     let metrics = get("/metrics");
+    let alerts = include_str!("../../../../../deploy/alerts.yaml").split(|c: char| c != '_' && !c.is_alphabetic());
+    // This cluster has no release.
+    for metric in alerts.filter(|word| word.starts_with("refit_") && *word != "refit_release_state") {
+        assert!(metrics.lines().any(|line| line.starts_with(metric)), "an alert reads {metric}, which is not served");
+    }
     for line in ["refit_leader 1", "refit_nodes_done_total 1", r#"refit_plan_state{plan="os",reason="Complete"} 1"#] {
         assert!(metrics.lines().any(|it| it == line), "{metrics}");
     }

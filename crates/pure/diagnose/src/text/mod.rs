@@ -1,5 +1,7 @@
-//! Reading what programs print.
+//! Reading and quoting what programs print, and writing commands.
 
 pub mod error;
+pub mod evidence;
 pub mod phrase;
+pub mod shell;
 pub mod voice;

@@ -117,7 +117,10 @@ impl Phrase {
                 // "a * b" also matches "a b".
                 Part::Gap => next_within(at.saturating_sub(1)..text.len().min(at + MAX_GAP))?,
                 Part::Word(name) => {
-                    let length = text[at..].iter().take(MAX_GAP).take_while(|byte| **byte != b' ').count();
+                    // A long word is cut, but not within a character.
+                    let goes_on =
+                        |(length, byte): &(usize, &u8)| **byte != b' ' && (*length < MAX_GAP || **byte & 0xc0 == 0x80);
+                    let length = text[at..].iter().enumerate().take_while(goes_on).count();
                     let end = if next.is_empty() { at + length } else { next_within(at + 1..at + length + 1)? };
                     words.push((name, at..end));
                     (end > at).then_some(end)?

@@ -8,9 +8,8 @@ use refit_model::{
 };
 
 use super::case::Case;
-use crate::text::error::{around, one_line};
+use crate::text::evidence::evidence;
 
-const MAX_QUOTE_BYTES: usize = 480;
 /// A longer value is cited by the lines around the part that matters.
 const MAX_CITED_LINES: u32 = 8;
 
@@ -42,11 +41,6 @@ impl Case<'_> {
                 .clamp(line, end_line + 1 - MAX_CITED_LINES);
             end_line = line + MAX_CITED_LINES - 1;
         }
-        Evidence {
-            source: self.dossier.source(place.source).name.clone(),
-            line: (line > 0).then_some(line),
-            end_line: (line > 0).then_some(end_line),
-            text: one_line(&around(text, focus, MAX_QUOTE_BYTES)),
-        }
+        evidence(self.dossier, Place { line, end_line, ..place }, text, focus)
     }
 }

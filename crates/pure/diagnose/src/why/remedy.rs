@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use refit_model::finding::Remedy;
 
 use super::names::Names;
+use crate::text::shell::quote;
 
 /// `{name}` is filled in, shell-quoted in commands. `kubectl` becomes `oc` on OpenShift.
 #[derive(Clone, Copy)]
@@ -85,11 +86,6 @@ impl Step {
             _ => Some(line),
         }
     }
-}
-
-pub(super) fn quote(word: &str) -> Option<Cow<'_, str>> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "@%+=:,./_-".contains(c);
-    if word.chars().all(is_plain) { Some(word.into()) } else { shlex::try_quote(word).ok() }
 }
 
 /// Braces around anything but a word are left alone, so that a template can hold JSON.

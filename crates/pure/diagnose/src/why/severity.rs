@@ -97,7 +97,7 @@ impl Case<'_> {
                 let age = line.time.and_then(|time| self.dossier.age_at(time, log.source));
                 // A journal reaches far back, to when all was well.
                 let is_stale = speaker.is_some_and(|id| id.kind != "Pod")
-                    && age.is_some_and(|age| age > lasted.unwrap_or_default() + RECENT);
+                    && age.is_some_and(|age| age > lasted.unwrap_or_default().saturating_add(RECENT));
                 (is_chosen || !is_stale).then(|| self.severity(cause, object, lasted))
             }
             None if is_chosen => {

@@ -152,7 +152,7 @@ impl EtcdHost {
             ops.extend((name == "etcd").then(|| Op::Expect {
                 what: format!("the version of {path}"),
                 witness: Witness::Local { argv: ["env", &any_arch, path, "--version"].map(String::from).into() },
-                text: format!("Version: {}\n", version.to_string().trim_start_matches('v')),
+                text: format!("Version: {}\n", version.semantic()),
                 within_seconds: 0,
             }));
         }

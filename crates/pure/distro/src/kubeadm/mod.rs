@@ -26,8 +26,9 @@ use refit_model::{
     inspection::Inspection,
     node::Node,
     policy::Policy,
+    request::{Trial, TrialOutput},
     rollout::Rollout,
-    step::{Op, Trial, TrialOutput},
+    step::Op,
 };
 
 use crate::{

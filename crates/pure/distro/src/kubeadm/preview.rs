@@ -4,7 +4,8 @@ use refit_model::{
     Snapshot,
     goal::Goal,
     host::HostFacts,
-    step::{NewProgram, Trial, TrialOutput},
+    request::{Trial, TrialOutput},
+    step::NewProgram,
 };
 
 use super::{

@@ -2,9 +2,10 @@
 
 use std::{collections::HashMap, rc::Rc};
 
-use refit_model::placement::{Machine, NodeTerm, Reach, Spread, Taint};
-
-const HOSTNAME: &str = "kubernetes.io/hostname";
+use refit_model::{
+    node::HOSTNAME_LABEL,
+    placement::{Machine, NodeTerm, Reach, Spread, Taint},
+};
 
 /// Works each answer out once, since thousands of pods ask the same of thousands of machines.
 pub(super) struct Admissions<'a> {
@@ -39,7 +40,7 @@ impl<'a> Admissions<'a> {
     pub fn new(machines: &'a [Machine]) -> Self {
         let mut by_hostname = HashMap::<_, Vec<_>>::new();
         for (index, machine) in machines.iter().enumerate() {
-            by_hostname.entry(machine.labels.get(HOSTNAME).unwrap_or_default()).or_default().push(index);
+            by_hostname.entry(machine.labels.get(HOSTNAME_LABEL).unwrap_or_default()).or_default().push(index);
         }
         Self { machines, by_hostname, known: HashMap::new(), domains: HashMap::new() }
     }
@@ -75,7 +76,7 @@ impl<'a> Admissions<'a> {
     pub fn named_by(&self, volume: &[NodeTerm]) -> Option<Vec<usize>> {
         let mut named = Vec::new();
         for term in volume {
-            let (_, hostnames) = term.labels.choices().find(|(key, _)| *key == HOSTNAME)?;
+            let (_, hostnames) = term.labels.choices().find(|(key, _)| *key == HOSTNAME_LABEL)?;
             named.extend(hostnames.iter().filter_map(|name| self.by_hostname.get(name.as_str())).flatten());
         }
         Some(named)

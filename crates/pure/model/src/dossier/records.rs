@@ -10,7 +10,7 @@ use crate::{
     goal::ClusterVersion,
     launch::Launch,
     ledger::{Lease, Ledger},
-    node::{Arch, CLAIM_ANNOTATION, Node},
+    node::{Arch, CLAIM_ANNOTATION, ConfigMarks, Node},
     pod::{Budget, Controller, ControllerKind, ObjectName, Pod, PodPhase, Workload},
     surge::Backing,
 };
@@ -89,6 +89,8 @@ fn node(object: &Object) -> Node {
     let mut addresses: Vec<_> = object.at("status.addresses").items().iter().collect();
     addresses.sort_by_key(|it| ["InternalIP", "InternalDNS"].map(|kind| it.get("type").text() != kind));
     let taints = object.at("spec.taints").items().iter().filter(|it| it.get("effect").text() != "PreferNoSchedule");
+    let mark = |key| object.annotation(&format!("machineconfiguration.openshift.io/{key}")).text().to_owned();
+    let [desired, state, reason] = ["desiredConfig", "state", "reason"].map(mark);
     let claim = object.annotation(CLAIM_ANNOTATION);
     Node {
         name: object.id.name.clone(),
@@ -104,6 +106,7 @@ fn node(object: &Object) -> Node {
         taints: taints.map(|taint| taint.get("key").text().to_owned()).collect(),
         launch: object.launch(),
         backing: Backing::of(|key| Some(object.annotation(key).text()).filter(|text| !text.is_empty())),
+        config: ConfigMarks { desired, state, reason, ..ConfigMarks::default() },
         ..Node::default()
     }
 }

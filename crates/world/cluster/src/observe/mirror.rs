@@ -60,9 +60,14 @@ impl State {
 }
 
 impl Mirrors {
-    pub fn start(api: &Arc<Api>) -> Self {
+    pub fn of_nodes(api: &Arc<Api>) -> Self {
         let mut mirrors = Self { state: watch::Sender::default(), tasks: JoinSet::new() };
         mirrors.add::<Nodes>(api);
+        mirrors
+    }
+
+    pub fn start(api: &Arc<Api>) -> Self {
+        let mut mirrors = Self::of_nodes(api);
         mirrors.add::<Pods>(api);
         mirrors.add::<DaemonSets>(api);
         mirrors.add::<ReplicaSets>(api);

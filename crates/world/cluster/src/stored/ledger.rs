@@ -18,8 +18,11 @@ impl Stored<Ledger> for Kube {
         let found = self.api.get::<ConfigMap>(CONFIG_MAPS, NAME).await.map_err(|failure| failure.of_read(&doing))?;
         let Some(found) = found else { return Ok(None) };
         let text = found.data.and_then(|mut data| data.remove(KEY)).unwrap_or_default();
-        let ledger = serde_json::from_str(&text)
-            .map_err(|error| ReadError::Refused(format!("{doing}: its {KEY} cannot be understood: {error}")))?;
+        let ledger = serde_json::from_str(&text).map_err(|error| {
+            ReadError::Refused(format!(
+                "{doing}: its {KEY} cannot be understood: {error}; if a newer refit wrote it, use that one"
+            ))
+        })?;
         Ok(Some(versioned(ledger, found.metadata.resource_version)))
     }
 

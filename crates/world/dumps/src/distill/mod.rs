@@ -23,7 +23,7 @@ pub fn distill(mut object: Object) -> Object {
 }
 
 /// The YAML or JSON in a field's text. What cannot be parsed has no facts.
-fn embedded(field: &Doc) -> Doc {
+pub fn embedded(field: &Doc) -> Doc {
     let mut content = Doc::default();
     let _ = document::parse(field.text(), field.place, &mut |doc| content = doc);
     content

@@ -117,10 +117,8 @@ impl Command {
             _ => return,
         };
         self.is_about_subject = plain[0] != "get";
-        self.subject = kinds::named(kind).map(|kind| {
-            let is_namespaced = !matches!(kind, "Node" | "ClusterVersion" | "ClusterOperator" | "MachineConfigPool");
-            ObjectId::new(kind, if is_namespaced { &self.namespace } else { "" }, name)
-        });
+        self.subject = kinds::named(kind)
+            .map(|kind| ObjectId::new(kind, if kinds::is_namespaced(kind) { &self.namespace } else { "" }, name));
     }
 }
 

@@ -84,7 +84,7 @@ pub fn object(kind: &str, row: &Row<'_>, namespace: &str, about: Option<&ObjectI
     for (key, value) in row.get("LABELS").split(',').filter_map(|label| label.split_once('=')) {
         *doc.slot("metadata.labels").entry(key) = Doc::of(value, row.place);
     }
-    let is_namespaced = !matches!(kind, "Node" | "ClusterOperator" | "ClusterVersion" | "MachineConfigPool");
+    let is_namespaced = crate::kinds::is_namespaced(kind);
     (is_name || kind == "Event").then(|| (ObjectId::new(kind, if is_namespaced { namespace } else { "" }, name), doc))
 }
 

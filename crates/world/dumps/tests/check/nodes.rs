@@ -72,10 +72,13 @@ fn a_kubelet_may_lag_by_three_minors_and_lead_by_none() {
 #[test]
 fn unready_cordoned_and_pressured_nodes_are_named() {
     let with = |patch| Cluster::kubeadm().patched("w1", patch).check();
-    assert_eq!(grades(&with(condition("Ready", "Unknown", ""))), ["blocker node-not-ready", "blocker budget-used-up"]);
+    assert_eq!(
+        grades(&with(condition("Ready", "Unknown", ""))),
+        ["blocker node-not-ready", "blocker too-many-nodes-out"]
+    );
 
     let cordoned = with(json!({"spec": {"unschedulable": true}}));
-    assert_eq!(grades(&cordoned), ["blocker budget-used-up", "warning node-cordoned"]);
+    assert_eq!(grades(&cordoned), ["blocker too-many-nodes-out", "warning node-cordoned"]);
     assert_eq!(commands(&cordoned.findings[1]), ["kubectl uncordon node/w1"]);
     assert_quiet(with(json!({"spec": {"unschedulable": true}, "metadata": {"annotations": {"refit.dev/claim": "1"}}})));
 

@@ -217,3 +217,22 @@ fn the_scars_of_a_healthy_upgrade_block_nothing() {
     assert_eq!(pasted("$ kubectl version\n$ ls /root\nkube-apiserver.yaml.bak").findings, []);
     assert_eq!(pasted("$ kubectl get machines\nNAME   STATUS     AGE\nmydb   NotReady   9d").findings, []);
 }
+
+#[test]
+fn a_plan_that_waits_for_another_is_not_outside_its_window() {
+    let rules = |message: &str| {
+        let complete = json!({"type": "Complete", "status": "False", "reason": "Waiting", "message": message});
+        let metadata = json!({"name": "agent", "namespace": "system-upgrade"});
+        let plan = json!({"apiVersion": "upgrade.cattle.io/v1", "kind": "Plan", "metadata": metadata, "status": {"conditions": [complete]}});
+        pasted(plan.to_string()).findings.iter().any(|finding| finding.rule == "rollout-paused")
+    };
+    assert_eq!(["current time is not within configured window", "waiting for Plan server"].map(rules), [true, false]);
+}
+
+#[test]
+fn a_long_word_is_cut_between_its_characters() {
+    for start in ["a", "ab"] {
+        let line = format!("kubelet Error: unknown flag: --{start}{}", "é".repeat(300));
+        assert_eq!(first(&pasted(line)).rule, "flag-removed");
+    }
+}

@@ -24,22 +24,16 @@ use std::{
     thread,
 };
 
-use refit_model::{Digest, digest::Hasher, etcd::SnapshotSummary};
-
 pub use error::{Defect, SnapshotError};
 pub use holdings::holdings;
 use meta::Meta;
+use refit_model::{Digest, digest::Hasher, etcd::SnapshotSummary};
 
 const DIGEST_BYTES: u64 = 32;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// Checks the trailing digest and every page in use. Blocks while it reads the whole file.
-pub fn verify(path: &Path) -> Result<SnapshotSummary, SnapshotError> {
-    verify_and_digest(path).map(|(summary, _)| summary)
-}
-
-/// As [`verify`], and from the same pass the digest of the whole file, as `sha256sum` prints it.
-pub fn verify_and_digest(path: &Path) -> Result<(SnapshotSummary, Digest), SnapshotError> {
+/// Checks the trailing digest and every page in use. Blocks while it reads the whole file, and gives that file's digest too.
+pub fn verify(path: &Path) -> Result<(SnapshotSummary, Digest), SnapshotError> {
     inspect(path).map_err(|defect| SnapshotError { path: path.to_owned(), defect })
 }
 

@@ -44,7 +44,7 @@ impl Server {
 
     fn assert_agrees_on(&self, snapshot: &Path) {
         let theirs = self.etcdctl(&["snapshot", "status", "-w", "json"]).arg(snapshot).text().unwrap();
-        let (theirs, ours) = (serde_json::from_str::<Value>(&theirs).unwrap(), refit_etcd::verify(snapshot).unwrap());
+        let (theirs, ours) = (serde_json::from_str::<Value>(&theirs).unwrap(), refit_etcd::verify(snapshot).unwrap().0);
         let figures = (&theirs["revision"], &theirs["totalKey"], &theirs["hash"]);
         assert_eq!(figures, (&ours.revision.into(), &ours.entries.into(), &ours.hash.into()), "{}", snapshot.display());
     }

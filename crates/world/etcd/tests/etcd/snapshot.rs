@@ -29,7 +29,7 @@ pub fn assert_agrees_with_etcdutl(path: &Path) {
     let mut etcdutl = Command::new(&tools().unwrap().etcdutl);
     let theirs = etcdutl.args(["snapshot", "status", "-w", "json"]).arg(path).text().unwrap();
     let theirs: Value = serde_json::from_str(&theirs).unwrap();
-    let (ours, digest) = refit_etcd::verify_and_digest(path).unwrap();
+    let (ours, digest) = verify(path).unwrap();
     assert_eq!(theirs["revision"], ours.revision);
     assert_eq!(theirs["totalKey"], ours.entries);
     assert_eq!(theirs["hash"], ours.hash.unwrap());
@@ -45,7 +45,7 @@ fn saved(content: &[u8]) -> NamedTempFile {
 }
 
 fn check(content: &[u8]) -> Result<SnapshotSummary, Defect> {
-    verify(saved(content).path()).map_err(|error| error.defect)
+    verify(saved(content).path()).map(|(summary, _)| summary).map_err(|error| error.defect)
 }
 
 /// The snapshot's database, to be changed and then given matching checksums, so that only its structure can object.

@@ -9,7 +9,7 @@ use std::{
 use refit_model::machine::{Configuration, Item};
 
 use super::{Configure, Record, units};
-use crate::{Disk, Error, Host, System};
+use crate::{Disk, Error, Host, System, os::OWN_SERVICE};
 
 /// As Linux has it.
 const MAX_LINKS: usize = 40;
@@ -34,8 +34,8 @@ impl<D: Disk, S: System> Host<D, S> {
         }
         to.paths.keys().try_for_each(|path| check_path(path, state_dir))?;
         self.require_one_name_each(has.paths.keys().chain(to.paths.keys()).collect())?;
-        if to.units.contains_key(units::OWN_SERVICE) {
-            return Err(Error::RefitsOwn(units::OWN_SERVICE.to_owned()));
+        if to.units.contains_key(OWN_SERVICE) {
+            return Err(Error::RefitsOwn(OWN_SERVICE.to_owned()));
         }
         let drift = if op.repairs { self.drift(has)? } else { Vec::new() };
         Ok(Changes::between(record, to, &drift.into_iter().map(|drift| drift.item).collect()))
@@ -107,6 +107,6 @@ fn check_path(path: &str, state_dir: &Path) -> Result<(), Error> {
     if !path.strip_prefix('/').is_some_and(|rest| rest.split('/').all(is_name)) {
         return Err(Error::Unfit(format!("cannot write {path:?}; give an absolute path with no `.`, `..` or `//`")));
     }
-    let is_own = Path::new(path).starts_with(state_dir) || units::shapes(path, units::OWN_SERVICE);
+    let is_own = Path::new(path).starts_with(state_dir) || units::shapes(path, OWN_SERVICE);
     if is_own { Err(Error::RefitsOwn(path.to_owned())) } else { Ok(()) }
 }

@@ -10,10 +10,12 @@ use refit_model::machine::{Configuration, Enablement};
 use serde::{Deserialize, Serialize};
 
 use super::{Before, Contents, Record, files::MASK};
-use crate::{Disk, Error, Host, Kind, Os, System, UnitFile, durable, error::During};
+use crate::{
+    Disk, Error, Host, Kind, Os, System, UnitFile, durable,
+    error::During,
+    os::{UNIT_FOLDER, full_unit_name},
+};
 
-pub const OWN_SERVICE: &str = "refit-step.service";
-pub const UNIT_FOLDER: &str = "/etc/systemd/system";
 const DEPENDENCY_FOLDERS: [&str; 3] = ["wants", "requires", "upholds"];
 
 /// Targets by path.
@@ -37,7 +39,7 @@ pub fn shapes(path: &str, unit: &str) -> bool {
 }
 
 fn is_named_for(path: &Path, unit: &str, ending: &str) -> bool {
-    let unit = if unit.contains('.') { unit.to_owned() } else { format!("{unit}.service") };
+    let unit = full_unit_name(unit);
     let template =
         unit.split_once('@').zip(unit.rsplit_once('.')).map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
     template.into_iter().chain([unit]).any(|name| path.ends_with(format!("systemd/system/{name}{ending}")))

@@ -12,9 +12,9 @@ use super::{
     Configure,
     changes::Changes,
     files::Found,
-    units::{self, UNIT_FOLDER},
+    units::{self},
 };
-use crate::{Attributes, Disk, Error, Host, Loader, Os, System, UnitFile, durable};
+use crate::{Attributes, Disk, Error, Host, Loader, Os, System, UnitFile, durable, os::UNIT_FOLDER};
 
 const SSHD_SETTINGS: &str = "/etc/ssh";
 

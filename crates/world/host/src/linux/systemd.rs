@@ -11,10 +11,12 @@ use super::{
     LinuxDisk, excerpt,
     program::{PATH, Program},
 };
-use crate::{Error, UnitCommand, UnitStatus, durable, error::During};
+use crate::{
+    Error, UnitCommand, UnitStatus, durable,
+    error::During,
+    os::{OWN_SERVICE, UNIT_FOLDER, full_unit_name},
+};
 
-const SERVICE: &str = "refit-step.service";
-const UNIT_FOLDER: &str = "/etc/systemd/system";
 /// A drop-in. A mask would take the place of a unit that lies in that folder itself.
 const STOPPED: &str = "zz-refit-stopped.conf";
 const ONCE: &str = "refit-once.service";
@@ -142,7 +144,7 @@ pub fn status(unit: &str) -> Result<UnitStatus, Error> {
 
 /// The program's own words if it left any, and else systemd's about it.
 pub fn last_error(unit: &str, period: Duration) -> Option<String> {
-    let unit = if unit.contains('.') { unit.to_owned() } else { format!("{unit}.service") };
+    let unit = full_unit_name(unit);
     let since = format!("--since=-{}s", period.as_secs() + 1);
     [format!("_SYSTEMD_UNIT={unit}"), format!("--unit={unit}")].iter().find_map(|filter| {
         let args = ["--quiet", "--no-pager", "--all", "--output=cat", "--lines=2000", &since, filter];
@@ -151,17 +153,17 @@ pub fn last_error(unit: &str, period: Duration) -> Option<String> {
 }
 
 pub fn install_service(binary: &Path) -> Result<(), Error> {
-    let path = Path::new(UNIT_FOLDER).join(SERVICE);
+    let path = Path::new(UNIT_FOLDER).join(OWN_SERVICE);
     write_readable(&path, &service_text(binary))?;
     // This reloads the unit files as well.
-    systemctl(&["enable", SERVICE])?;
-    let link = Path::new(UNIT_FOLDER).join("multi-user.target.wants").join(SERVICE);
+    systemctl(&["enable", OWN_SERVICE])?;
+    let link = Path::new(UNIT_FOLDER).join("multi-user.target.wants").join(OWN_SERVICE);
     durable::sync_file(&LinuxDisk, &link)
 }
 
 pub fn wake_service() -> Result<(), Error> {
     // The next boot starts it in any case.
-    unless_shutting_down(systemctl(&["start", "--no-block", SERVICE]).map(drop))
+    unless_shutting_down(systemctl(&["start", "--no-block", OWN_SERVICE]).map(drop))
 }
 
 pub fn reboot() -> Result<(), Error> {

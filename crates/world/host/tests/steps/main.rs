@@ -30,7 +30,8 @@ use refit_host::{
 use refit_model::{
     Digest,
     journal::{Entry, StepState},
-    step::{Crictl, Images, NewProgram, Op, Order, Reply, Request, Step, Undo},
+    request::{Order, Reply, Request},
+    step::{Crictl, Images, NewProgram, Op, Step, Undo},
 };
 use tempfile::TempDir;
 

@@ -1,6 +1,6 @@
 //! What the tests of Debian packages and of RPMs share.
 
-use refit_model::step::Trial;
+use refit_model::request::Trial;
 
 use super::*;
 

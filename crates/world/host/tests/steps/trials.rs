@@ -1,6 +1,6 @@
 //! Programs that are given files, in a step and on trial.
 
-use refit_model::step::{Trial, TrialOutput};
+use refit_model::request::{Trial, TrialOutput};
 
 use super::*;
 

@@ -14,7 +14,9 @@ mod hold;
 mod inspect;
 mod link;
 mod logs;
+mod manifest;
 mod master;
+mod node_binary;
 mod pipe;
 mod probe;
 mod process;
@@ -35,7 +37,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+pub use bundle::files_to_run;
+pub use elf::{NodeBinaryError, check_node_binary};
 use futures::future::BoxFuture;
+use link::{Link, promptly};
+use master::Masters;
+use node_binary::NodeBinary;
 use refit_engine::world::{Hosts, SnapshotStream};
 use refit_model::{
     Digest,
@@ -43,17 +50,14 @@ use refit_model::{
     journal::Journal,
     machine::Audit,
     node::Arch,
-    step::{Order, Reply, Request, Step},
+    request::{Order, Reply, Request},
+    step::Step,
 };
+use script::Script;
+use stage::unexpected;
 use tokio::net::UnixStream;
 
 use crate::{Inventory, Login, Pods, Secret, WayIn};
-pub use bundle::files_to_run;
-pub use elf::{NodeBinaryError, check_node_binary};
-use link::{Link, promptly};
-use master::Masters;
-use script::Script;
-use stage::{NodeBinary, unexpected};
 
 const MAX_ARCHIVE_MIB: usize = 64;
 const MAX_READ_MIB: usize = 4;
@@ -62,8 +66,6 @@ const MAX_READ_MIB: usize = 4;
 pub struct Options {
     /// Without one, a node is reached at its first address, as the user's SSH config says.
     pub inventory: Option<Inventory>,
-    /// Where the artifacts that steps name lie on this machine.
-    pub blobs: BTreeMap<Digest, PathBuf>,
     /// refit itself, built for Linux on each architecture.
     pub node_binaries: BTreeMap<Arch, PathBuf>,
     /// For hosts whose inventory gives none that can be read.
@@ -75,6 +77,7 @@ pub struct Options {
 /// Dropping it closes its connections, those of streams that it dialled included.
 pub struct Ssh {
     inventory: Option<Inventory>,
+    /// Where the artifacts that steps name lie on this machine.
     blobs: Mutex<BTreeMap<Digest, PathBuf>>,
     node_binaries: BTreeMap<Arch, NodeBinary>,
     sudo_password: Option<Secret>,
@@ -91,10 +94,10 @@ pub struct Ssh {
 impl Ssh {
     /// Connects to nothing yet. Fails if it cannot make a folder for its sockets.
     pub fn new(options: Options) -> io::Result<Self> {
-        let Options { inventory, blobs, node_binaries, sudo_password, pods } = options;
+        let Options { inventory, node_binaries, sudo_password, pods } = options;
         Ok(Self {
             inventory,
-            blobs: Mutex::new(blobs),
+            blobs: Mutex::default(),
             node_binaries: node_binaries.into_iter().map(|(arch, path)| (arch, NodeBinary::new(path))).collect(),
             sudo_password,
             pods,

@@ -31,7 +31,9 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Result<Self, HostError> {
         command.process_group(0).spawn().map(Self).map_err(|error| {
             let program = command.as_std().get_program().display();
-            HostError::Unreachable(format!("cannot run {program} on this machine: {error}"))
+            let advice =
+                if error.kind() == std::io::ErrorKind::NotFound { "; install it, or add it to PATH" } else { "" };
+            HostError::Unreachable(format!("cannot run {program} on this machine: {error}{advice}"))
         })
     }
 

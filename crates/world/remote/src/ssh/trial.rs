@@ -6,7 +6,7 @@ use refit_model::{
     Digest,
     host::HostError,
     rehearsal::{Rehearsal, Rehearsed},
-    step::{Reply, Request, Trial, TrialOutput},
+    request::{Reply, Request, Trial, TrialOutput},
 };
 
 use super::{

@@ -6,7 +6,8 @@ use refit_model::{
     Digest,
     host::{HostError, HostFacts, Probe},
     journal::Journal,
-    step::{Order, Request, Step},
+    request::{Order, Request},
+    step::Step,
 };
 
 use super::{Client, NO_REPLY};

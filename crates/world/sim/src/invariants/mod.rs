@@ -3,7 +3,7 @@
 //!
 //! Not judged here, since the simulator has no part in them: that the checks have passed and that a
 //! Job has its image (1), that a backup can be
-//! read (2), what the printed plan says (3, 9), etcd's versions (4), and abort and retarget (8).
+//! read (2), what the printed plan says (3, 9), etcd's versions (4), and abort (8).
 
 mod rules;
 mod standing;

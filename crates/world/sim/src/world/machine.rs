@@ -7,7 +7,8 @@ use refit_model::{
     Digest, Version,
     host::{HostError, HostFacts, Package, STATE_DIR},
     journal::Journal,
-    step::{Op, Order, REBOOT_REQUIRED, Reply, Request, Step},
+    request::{Order, Reply, Request},
+    step::{Op, REBOOT_REQUIRED, Step},
     text::chain,
 };
 
@@ -52,7 +53,7 @@ impl World {
                 && let Some(version) = self.installed_version(host, name)
                 && release_of(package).as_ref() != Some(&version)
             {
-                package.version = format!("{}-1.1", version.to_string().trim_start_matches('v').replace('-', "~"));
+                package.version = format!("{}-1.1", version.semantic().replace('-', "~"));
             }
         }
         for (path, pod) in &mut facts.manifests {

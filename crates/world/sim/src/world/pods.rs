@@ -9,7 +9,7 @@ use refit_engine::world::{Refusal, Write};
 use refit_model::{
     Snapshot,
     labels::Shared,
-    node::Node,
+    node::{Node, mirrors_a_condition},
     pod::{Budget, Controller, ControllerKind, ObjectName, Pod, PodPhase},
 };
 
@@ -52,7 +52,8 @@ impl World {
         if let Some(refusal) = self.objection(&pod) {
             return Write::Refused(refusal);
         }
-        let lacking = |(_, budget): (_, &Budget)| (budget.desired_healthy + 1).saturating_sub(budget.current_healthy);
+        let lacking =
+            |(_, budget): (_, &Budget)| budget.desired_healthy.saturating_add(1).saturating_sub(budget.current_healthy);
         let shortfall = self.budgets_of(&pod).filter(|_| pod.ready).map(lacking).max().unwrap_or(0);
         let workload = pod.controller.clone().filter(|_| pod.is_available());
         self.note(Fact::Evicted { node: node.to_string(), workload, shortfall });
@@ -216,7 +217,7 @@ impl World {
     fn schedule(&mut self, name: ObjectName, origin: Option<Arc<Node>>) {
         // Taints under this prefix only mirror a node's conditions and its cordon.
         let is_tolerated = |taint: &String| {
-            taint.starts_with("node.kubernetes.io/") || origin.as_ref().is_some_and(|node| node.taints.contains(taint))
+            mirrors_a_condition(taint) || origin.as_ref().is_some_and(|node| node.taints.contains(taint))
         };
         let os = origin.as_ref().map_or("linux", |node| &node.os);
         let (last, first) = self.pods.node_names.split_at(self.random.usize(..=self.pods.node_names.len()));

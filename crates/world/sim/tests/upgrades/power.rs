@@ -12,7 +12,8 @@ use refit_host::{
 use refit_model::{
     Digest, Version,
     journal::{Entry, StepState},
-    step::{Crictl, Op, Order, Reply, Request, Step, Undo},
+    request::{Order, Reply, Request},
+    step::{Crictl, Op, Step, Undo},
 };
 use refit_sim::{BootEntry, MemoryDisk, MemoryOs};
 use snapshots::Shelf;

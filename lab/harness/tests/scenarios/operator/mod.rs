@@ -1,5 +1,6 @@
 //! The operator in the cluster, with only its own rights and no SSH.
 
+mod helm;
 mod plans;
 mod pools;
 mod release;

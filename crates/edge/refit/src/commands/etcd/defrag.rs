@@ -60,7 +60,7 @@ async fn defragment(site: &Site, args: &DefragArgs, report: &mut Report<DefragPl
         (count, freed) = (count + 1, freed + done.bytes_before.saturating_sub(done.bytes_after));
         report.plan.iter_mut().for_each(|plan| plan.done.push(done.clone()));
     };
-    let patience = args.waits.policy().deadlines.step.unsigned_abs();
+    let patience = args.timeout.unsigned_abs();
     let was_full = site.etcd().defragment(&survey.members, patience, note).await.map_err(anyhow::Error::msg)?;
     let alarm = if was_full { ", and cleared the NOSPACE alarm" } else { "" };
     Ok(Ending::Completed {

@@ -29,7 +29,8 @@ use crate::{
     cli::{EtcdUpgradeArgs, Output},
     commands::{
         health::await_health,
-        operation::{conduct, confirm, next_epoch, once_idle, orders, refusal, take_turn, tidy},
+        operation::{conduct, next_epoch, once_idle, orders, refusal, take_turn, tidy},
+        questions::confirm,
     },
     exit::Exit,
     live::SystemClock,

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File, Metadata},
     hash::{DefaultHasher, Hash, Hasher},
-    io::{self, Read},
+    io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -11,6 +11,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use refit_graph::{Data, Source};
 use refit_model::text::{decode, size};
+
+use crate::input::read_at_most;
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 const MAX_DATA_BYTES: usize = 32 << 20;
@@ -40,10 +42,7 @@ pub fn releases(folder: &Path, repository: &str) -> Result<Vec<Source>> {
 }
 
 pub fn text(path: &Path, max_bytes: usize) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= max_bytes, "it is larger than {}", size(max_bytes as u64));
-    Ok(decode(&bytes))
+    Ok(decode(&read_at_most(File::open(path)?, max_bytes as u64)?))
 }
 
 /// Changes when a file of either folder comes, goes or is written. It opens none of them.

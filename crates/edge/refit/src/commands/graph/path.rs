@@ -34,7 +34,11 @@ async fn ask(args: &GraphPathArgs) -> Result<Graph> {
     let given = [("arch", &args.arch), ("channel", &args.channel)];
     let parameters: Vec<_> = given.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))).collect();
     refit_fetch::updates::graph(&args.graph, &parameters).await.map_err(|failure| {
-        let advice = if failure.reason == "ResponseFailed" { "; check the URL, and give --channel" } else { "" };
+        let advice = match (failure.reason, &args.channel) {
+            ("ResponseFailed", None) => "; check the URL, and give --channel",
+            ("ResponseFailed", Some(_)) => "; check the URL, which as a rule ends in /graph",
+            _ => "",
+        };
         anyhow!("cannot get the graph: {}{advice}", failure.cause())
     })
 }

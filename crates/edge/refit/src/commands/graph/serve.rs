@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use anyhow::{Context, Result, anyhow, bail};
 use refit_graph::{Catalog, Mistake, Severity};
 use refit_model::text::{chain, counted};
-use refit_web::Reloader;
+use refit_web::graph::Reloader;
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
@@ -46,7 +46,7 @@ async fn serve(args: GraphServeArgs, mut hangups: Signal) -> Result<Exit> {
             let _ = order.try_send(());
         }
     };
-    let server = refit_web::serve(listener, reloader.site());
+    let server = refit_web::graph::serve(listener, reloader.site());
     tokio::select! {
         never = server => match never {},
         // To go on would be to serve a graph that no block can reach.

@@ -5,11 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use refit_cluster::{CLUSTER_VERSION, DEFINITIONS, Group, Kube};
 use refit_engine::world::Stored;
-use refit_model::goal::ClusterVersion;
+use refit_model::{goal::ClusterVersion, json::name_of};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::manifests::name_of;
 use crate::{operator::pool_definitions, version::Versions};
 
 const SERVING_DEADLINE: Duration = Duration::from_secs(30);

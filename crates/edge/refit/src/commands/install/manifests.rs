@@ -3,6 +3,7 @@
 use anyhow::Result;
 use refit_cluster::Group;
 use refit_fetch::release::PublicKey;
+use refit_model::json::name_of;
 use serde_json::{Value, json};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -80,10 +81,6 @@ pub fn operator(namespace: &str) -> Result<Vec<Value>> {
 
 pub fn kind_of(object: &Value) -> &str {
     object["kind"].as_str().unwrap_or_default()
-}
-
-pub fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
 pub fn collection_of(object: &Value) -> String {

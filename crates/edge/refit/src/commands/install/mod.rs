@@ -2,15 +2,19 @@
 
 mod group;
 mod manifests;
+#[cfg(test)]
+mod reference;
 mod removal;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use refit_cluster::{CLUSTER_VERSION, Group, Kube};
+use refit_model::{Flavor, json::name_of};
+use refit_store::Recipients;
 pub use removal::uninstall;
 use serde_json::{Value, json};
 
-use self::manifests::{collection_of, name_of, title_of};
+use self::manifests::{collection_of, title_of};
 use crate::{
     cli::{Cli, ClusterArgs, Command, InstallArgs, Output},
     exit::Exit,
@@ -141,6 +145,18 @@ fn check(flags: &[String]) -> Result<()> {
         args.reach.backups.backup_to.iter().all(is_bucket),
         "a pod has no lasting folder; give --backup-to an s3:// address"
     );
+    ensure!(
+        !args.artifacts.source(Flavor::Kubernetes).is_folder(),
+        "a pod has no folder of artifacts; give --artifacts a URL"
+    );
+    ensure!(
+        !args.reach.backups.encrypt_to.iter().any(|it| Recipients::names_a_file(it)),
+        "a pod has no file of recipients; give --encrypt-to each recipient itself"
+    );
+    for local in ["--config", "--kubeadm-config", "--kubeconfig", "--ask-become-pass", "-K"] {
+        let is_given = flags.iter().any(|flag| flag.split('=').next() == Some(local));
+        ensure!(!is_given, "a pod has neither your files nor your terminal; leave {local} out");
+    }
     ensure!(args.releases.releases.is_none(), "a pod has no folder of releases; push them to a registry");
     ensure!(
         args.reach.machines.machines_kubeconfig.is_none() && args.reach.machines.machines_context.is_none(),

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use refit_cluster::{ACCESS_SELECTOR, Group, Kube};
 use refit_engine::world::{Cluster, Stored, Versioned};
-use refit_model::{goal::ClusterVersion, jobs::PLANS, ledger::Ledger, text::some_of};
+use refit_model::{goal::ClusterVersion, jobs::PLANS, json::name_of, ledger::Ledger, text::some_of};
 use refit_suc::{Job, PART_LABEL};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::manifests::{self, collection_of, kind_of, name_of, title_of};
+use super::manifests::{self, collection_of, kind_of, title_of};
 use crate::{
     cli::{ClusterArgs, NamespaceArgs, Output},
     exit::Exit,

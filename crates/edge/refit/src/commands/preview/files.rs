@@ -8,10 +8,12 @@ use std::{
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use refit_machine::is_rendered;
+use refit_model::json::name_of;
 use refit_release::objects_in;
 use serde_json::Value;
 
 use super::{OPENSHIFTS_VERSION, REFITS_VERSION};
+use crate::input::read_at_most;
 
 /// An export of a cluster's configs is far larger than any one of them.
 const MAX_BYTES: u64 = 32 << 20;
@@ -37,16 +39,9 @@ pub fn read(paths: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<Value>>
     Ok(configs)
 }
 
-pub fn name_of(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
 fn objects_of(path: &Path) -> Result<Vec<Value>> {
     let reader: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    reader.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than 32 MiB");
-    objects_in(&bytes).map_err(Error::msg)
+    objects_in(&read_at_most(reader, MAX_BYTES)?).map_err(Error::msg)
 }
 
 /// Fails where the API server would refuse it.

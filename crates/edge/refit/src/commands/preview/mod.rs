@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Error, Result, ensure};
 use refit_cluster::Kube;
+use refit_model::json::name_of;
 
 use crate::{
     cli::{ClusterArgs, Output},
@@ -20,7 +21,7 @@ const OPENSHIFTS_VERSION: &str = "machineconfiguration.openshift.io/v1";
 pub fn run(paths: &[PathBuf], cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
     ensure!(cluster.context.len() <= 1, "--machine-config looks at one cluster; give one --context");
     ensure!(
-        !matches!(output, Some(Output::Markdown | Output::Junit)),
+        !matches!(output, Some(Output::Markdown | Output::Junit | Output::Html)),
         "--machine-config does not print that format; give -o json or -o yaml"
     );
     let mut warnings = Vec::new();
@@ -34,7 +35,7 @@ pub fn run(paths: &[PathBuf], cluster: &ClusterArgs, output: Option<Output>) -> 
         };
         let (version, standing) = standing::read(&api, versions).await?;
         for config in &given {
-            let name = files::name_of(config);
+            let name = name_of(config);
             if config["apiVersion"] != version {
                 warnings.push(format!("to apply {name} to this cluster, give it `apiVersion: {version}`"));
             }

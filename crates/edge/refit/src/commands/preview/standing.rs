@@ -3,9 +3,8 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use refit_cluster::{Kube, Listing};
 use refit_machine::{DisruptionPolicy, Pool, Standing, is_rendered};
+use refit_model::json::name_of;
 use serde_json::{Value, json};
-
-use super::files::name_of;
 
 const CONFIGURATIONS: &str = "/apis/operator.openshift.io/v1/machineconfigurations";
 

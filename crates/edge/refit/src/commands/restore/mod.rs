@@ -16,7 +16,8 @@ use self::prepare::prepare;
 pub use self::{hosts::require_fenced, prepare::Wish};
 use super::{
     etcd::releases,
-    operation::{ask, conduct, next_epoch, once_idle, refusal, take_turn},
+    operation::{conduct, next_epoch, once_idle, refusal, take_turn},
+    questions::ask,
 };
 use crate::{
     cli::{Output, RestoreArgs, RestoreOptions},

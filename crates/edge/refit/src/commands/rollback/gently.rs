@@ -9,10 +9,9 @@ use refit_engine::{Engine, Hooks, Outcome, Setup};
 use refit_model::{
     goal::{ClusterVersion, Goal},
     journal::StepState,
-    ledger::Ledger,
+    ledger::{Failure, Ledger},
     policy::Policy,
     procedure::Phase,
-    text::some_of,
 };
 use refit_store::RunLock;
 
@@ -23,7 +22,8 @@ use crate::{
         Call,
         control::release_holds,
         health::await_health,
-        operation::{confirm, orders, refusal},
+        operation::{orders, refusal},
+        questions::confirm,
         upgrade::holder,
     },
     hooks,
@@ -125,9 +125,7 @@ impl Work<'_> {
         reporter.finish();
         match outcome {
             Outcome::Completed => Ok(()),
-            Outcome::Halted(failures) => {
-                Err(anyhow!(some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))))
-            }
+            Outcome::Halted(failures) => Err(anyhow!(Failure::listed(&failures))),
             Outcome::Aborted | Outcome::Halfway => Err(anyhow!("it was cut short")),
             Outcome::Displaced => Err(anyhow!("another refit has taken over")),
             Outcome::Stopped(reason) => Err(anyhow!(reason)),

@@ -16,6 +16,7 @@ use refit_model::{
     goal::{ClusterVersion, Goal, Undone},
     ledger::{Failure, Ledger},
     node::Node,
+    pace::Scope,
     procedure::Procedure,
     text::some_of,
 };
@@ -70,6 +71,10 @@ async fn roll_back(
     report: &mut Report<RestorePlan>,
 ) -> Result<Ending> {
     let (live, options, lock) = (site.live().context("there is no cluster")?, &args.options, take_turn(site).await?);
+    // No error, since they may be remembered from the upgrade.
+    if args.policy.policy().pace.scope != Scope::All {
+        crate::view::warning("a rollback takes every upgraded node back, whichever nodes were chosen");
+    }
     let wish = |backup: &str| Wish {
         backup: live.store.location_of(backup),
         options,

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cli::{Output, UpgradeArgs},
-    commands::operation::confirm,
+    commands::questions::confirm,
     live::Live,
     queries,
     view::{

@@ -25,7 +25,7 @@ pub async fn resolve(source: &Source, request: &VersionRequest, distribution: &d
     };
     ensure!(
         target.flavor() == flavor,
-        "{target} is no release of {flavor}, and this cluster runs {}; ask for one like {}, or for {}.{}",
+        "this cluster runs {}, and {target} is no release of that; ask for one like {}, or for {}.{}",
         distribution.name(),
         flavor.first_build_of(&target),
         target.major,

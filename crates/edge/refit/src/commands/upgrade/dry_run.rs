@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use refit_engine::Event;
-use refit_model::control::Control;
+use refit_model::{control::Control, dossier::ObjectId};
 use refit_sim::Origin;
 
 use super::{
@@ -25,6 +25,10 @@ use crate::{
 /// `--dry-run --from`.
 pub fn from_files(args: &UpgradeArgs, output: Option<Output>) -> Result<Exit> {
     let (cluster, dossier) = evidence::cluster_from_files(&args.from, refit_dumps::Purpose::Both)?;
+    ensure!(
+        dossier.find(&ObjectId::cluster_version()).is_none() || dossier.own_status().is_some(),
+        "OKD upgrades itself, so there is nothing to simulate; run `refit check --from` on it"
+    );
     let survey = Survey::of_dump(&dossier, args.policy.policy().surge)?;
     view::warning(
         "a dump shows no hosts, etcd or artifacts; they are taken to be healthy, and installed as plain files",

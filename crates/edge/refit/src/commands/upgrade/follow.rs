@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use refit_diagnose::why::{Verdict, why};
 use refit_dumps::Purpose;
-use refit_model::{policy::Policy, text::chain};
+use refit_model::{json::name_of, policy::Policy, text::chain};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -114,7 +114,7 @@ async fn look(Asking { live, versions, is_okd, target, .. }: &Asking<'_>) -> Res
     let (paused, moving): (Vec<_>, Vec<_>) = behind.partition(|pool| pool["spec"]["paused"] == true);
     let shown = |pool: &&Value| {
         let [done, all] = counts(pool);
-        format!("pool {} has {done} of {all} nodes updated", pool["metadata"]["name"].as_str().unwrap_or_default())
+        format!("pool {} has {done} of {all} nodes updated", name_of(pool))
     };
     if status.history.head().is_some_and(|it| it.is_completed() && it.version == target.version) && moving.is_empty() {
         paused.iter().for_each(|pool| view::warning(&format!("{}, and is paused", shown(pool))));

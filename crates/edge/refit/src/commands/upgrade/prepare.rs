@@ -66,7 +66,7 @@ pub async fn prepare(
     let source = args.artifacts.source(survey.distribution.flavor());
     let target = match resumed {
         Some(goal) => goal.target().clone(),
-        None => artifacts::resolve(&source, &request, survey.distribution).await?,
+        None => route::resolve(&survey, &source, &request).await?,
     };
     if resumed.is_none() && is_reached(&survey, &target) {
         spares::warn_of_leftovers(&survey.snapshot);

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::follow::follow;
 use crate::{
     cli::{Output, PolicyArgs, UpgradeArgs},
-    commands::{install, operation::confirm, rehearse},
+    commands::{install, questions::confirm, rehearse},
     evidence,
     live::Live,
     version::Versions,
@@ -107,6 +107,7 @@ impl<'a> Asking<'a> {
     }
 
     pub async fn run(&self, args: &UpgradeArgs, output: Option<Output>, summary: &mut Summary) -> Result<Ending> {
+        summary.release = Some(self.release.clone());
         let (asked, desired) = (&self.found.spec.desired_update, &self.found.status.desired);
         let is_it =
             |version: &str, image: &str| version == self.target.version && [&*self.target.image, ""].contains(&image);

@@ -15,22 +15,25 @@ pub async fn on_the_way(survey: &Survey, source: &Source, target: &Version, name
     let (distribution, mut releases) = (survey.distribution, Vec::new());
     let running = distribution.control_plane_version(&survey.snapshot);
     for passed in running.iter().flat_map(|running| minors_between(running, target)) {
-        let (Version { major, minor, .. }, flavor) = (passed.clone(), distribution.flavor());
+        let Version { major, minor, .. } = passed;
         let mut named = named.iter().filter(|it| it.minors_ahead_of(&passed) == 0);
-        let request = match named.next().cloned() {
-            Some(named) => VersionRequest::Exact(named),
-            // A dry run from a dump needs no network.
-            None if survey.dump.is_some() && source.is_upstream() => {
-                let first = flavor.first_build_of(&passed);
-                VersionRequest::Exact(newest_known_beside(&first).unwrap_or(first))
-            }
-            None => VersionRequest::NewestPatch { major, minor },
-        };
+        let request = named.next().cloned().map_or(VersionRequest::NewestPatch { major, minor }, VersionRequest::Exact);
         ensure!(named.next().is_none(), "--through names several releases of {major}.{minor}; give one");
-        let version = artifacts::resolve(source, &request, distribution).await.with_context(|| {
+        let version = resolve(survey, source, &request).await.with_context(|| {
             format!("the way to {target} needs a release of {major}.{minor}, which --through can name")
         })?;
         releases.push(Release::without_artifacts(version));
     }
     Ok(releases)
+}
+
+/// A dry run from a dump needs no network, and takes the newest patch that refit knows of.
+pub async fn resolve(survey: &Survey, source: &Source, request: &VersionRequest) -> Result<Version> {
+    match *request {
+        VersionRequest::NewestPatch { major, minor } if survey.dump.is_some() && source.is_upstream() => {
+            let first = survey.distribution.flavor().first_build_of(&Version::new(major, minor, 0));
+            Ok(newest_known_beside(&first).unwrap_or(first))
+        }
+        _ => artifacts::resolve(source, request, survey.distribution).await,
+    }
 }

@@ -4,11 +4,7 @@ use anyhow::{Error, Result, bail, ensure};
 use jiff::Timestamp;
 use refit_distro::hops::is_too_old;
 use refit_engine::{Outcome, give_back_spares};
-use refit_model::{
-    Snapshot, Version,
-    policy::Policy,
-    text::{chain, some_of},
-};
+use refit_model::{Snapshot, Version, ledger::Failure, policy::Policy, text::chain};
 use refit_store::RunLock;
 
 use super::{holder, survey::Survey};
@@ -70,7 +66,7 @@ async fn give_back(live: &Live, policy: &Policy) -> Result<Option<Outcome>> {
 fn failure_of(outcome: Outcome) -> Option<String> {
     match outcome {
         Outcome::Completed | Outcome::Aborted | Outcome::Halfway => None,
-        Outcome::Halted(failures) => Some(some_of(&Vec::from_iter(failures.iter().map(ToString::to_string)))),
+        Outcome::Halted(failures) => Some(Failure::listed(&failures)),
         Outcome::Displaced => Some("another refit has taken over".to_owned()),
         Outcome::Stopped(reason) => Some(reason),
     }

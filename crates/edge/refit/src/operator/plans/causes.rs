@@ -14,6 +14,7 @@ use refit_model::{
     dossier::{Log, ObjectId},
     finding::{Family, Severity},
     jobs::JobState,
+    json::name_of,
     ledger::Ledger,
 };
 use refit_suc::{Board, Job};
@@ -82,8 +83,7 @@ async fn diagnose(operator: &Operator<'_>, job: &Job) -> Result<Option<String>, 
     }
     for pod in latest {
         reader.add_live_object("Pod", pod, now);
-        let id =
-            ObjectId::new("Pod", &operator.args.place.namespace, pod["metadata"]["name"].as_str().unwrap_or_default());
+        let id = ObjectId::new("Pod", &operator.args.place.namespace, name_of(pod));
         let container = pod["spec"]["containers"][0]["name"].as_str().unwrap_or_default().to_owned();
         if let Ok(text) = cluster.log(&id, &container, false).await {
             reader.add_live_log(

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use refit_engine::world::{ReadError, Refusal, Write};
-use refit_model::{Snapshot, ledger::Ledger, rollout::Rollout};
+use refit_model::{Snapshot, json::name_of, ledger::Ledger, rollout::Rollout};
 use refit_suc::{Board, PART_LABEL, Pull};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -50,8 +50,7 @@ impl Pulls {
     ) -> Result<(), ReadError> {
         let (cluster, collection) = (&operator.live.cluster, operator.in_namespace("api/v1", "pods"));
         let pods = cluster.list(&collection, Some(&format!("{PART_LABEL}=pull"))).await?;
-        let name_of = |pod: &Value| pod["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        let mut unused: BTreeMap<_, _> = pods.iter().map(|pod| (name_of(pod), Pull::of(pod))).collect();
+        let mut unused: BTreeMap<_, _> = pods.iter().map(|pod| (name_of(pod).to_owned(), Pull::of(pod))).collect();
         let (done, going) = (std::mem::take(&mut self.done), std::mem::take(&mut self.going));
         self.has_pods = false;
 

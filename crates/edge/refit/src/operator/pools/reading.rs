@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, bail};
 use refit_cluster::{Group, define};
 use refit_engine::world::{Cluster, Refusal, Write};
 use refit_machine::PREFIX;
-use refit_model::{Snapshot, ledger::Ledger};
+use refit_model::{Snapshot, json::name_of, ledger::Ledger};
 use refit_pool::Board;
 use serde_json::{Value, json};
 
@@ -87,7 +87,7 @@ async fn create_built_in(operator: &Operator<'_>, Reading { board, stored }: &Re
     let mut objects = refit_machine::built_in(&format!("{}/v1", group.machines()));
     objects.sort_by_key(|object| object["kind"] != "MachineConfig");
     for object in objects {
-        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
+        let name = name_of(&object).to_owned();
         let (collection, exists) = match object["kind"] == "MachineConfig" {
             true => (group.machine_configs(), stored.contains(&name)),
             false => (group.pools(), board.entries.contains_key(&name)),

@@ -139,7 +139,7 @@ async fn check_kubernetes(
     if let Some(goal) = under_way.as_ref().filter(|goal| !goal.is_operators || !has_minor(goal)) {
         let going = goal.target();
         return Ok(refuse(format!(
-            "the move to {going} is under way; finish or abort it, or name that minor in the release"
+            "the upgrade to {going} is under way; finish or abort it, or name that minor in the release"
         )));
     }
     let Some(target) = &target else { return Ok(Ok(false)) };

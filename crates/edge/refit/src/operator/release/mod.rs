@@ -37,7 +37,7 @@ use self::{
     apply::{Applier, Pass},
     cause::Inquiry,
 };
-use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, pace::Pace, pools, upgrade::RETRY_ANNOTATION};
+use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, backoff::Backoff, pools, upgrade::RETRY_ANNOTATION};
 use crate::{live::SystemClock, view};
 
 /// While a level is being applied. Its objects may be of any kind, so they are not watched.
@@ -67,8 +67,8 @@ struct Keeper<'a> {
     operator: &'a Operator<'a>,
     applier: Applier<'a>,
     inquiry: Inquiry,
-    accepting: Pace,
-    loading: Pace,
+    accepting: Backoff,
+    loading: Backoff,
     /// By its digest. It is fetched again after a restart.
     loaded: Option<(String, Result<Rc<Payload>, String>)>,
     /// The last pass over the finished levels, with its occasion and the time of the next.
@@ -81,8 +81,8 @@ impl<'a> Keeper<'a> {
             operator,
             applier: Applier::new(operator.versions()),
             inquiry: Inquiry::default(),
-            accepting: Pace::default(),
-            loading: Pace::default(),
+            accepting: Backoff::default(),
+            loading: Backoff::default(),
             loaded: None,
             kept: None,
         }

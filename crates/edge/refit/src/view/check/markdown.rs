@@ -1,10 +1,10 @@
 //! For a change ticket. Text from a cluster passes [`prose`] or [`code`], and so can make no link, tag or heading.
 
 use refit_diagnose::api::Assessment;
-use refit_model::{finding::Finding, text::printable};
+use refit_model::finding::Finding;
 
 use super::{Checked, Checks, FLEET_COLUMNS, course, drains};
-use crate::view::findings::grade;
+use crate::view::{findings::grade, page::one_line};
 
 pub fn page(checks: &Checks) -> String {
     let mut blocks = vec!["# Upgrade check".to_owned()];
@@ -72,8 +72,4 @@ fn code(language: &str, lines: impl IntoIterator<Item = String>) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}{language}\n{text}\n{fence}")
-}
-
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', " ")
 }

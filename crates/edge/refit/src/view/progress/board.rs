@@ -4,12 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use refit_engine::Event;
-use refit_model::{
-    progress::{Progress, Wait},
-    text::printable,
-};
+use refit_model::progress::{Progress, Wait};
 
 use super::log::phase_of;
+use crate::view::page::one_line;
 
 const ROLLOUT: &str = "{prefix:.bold} {bar:20.green/dim} {pos}/{len} {wide_msg:.dim}";
 const NODE: &str = "{spinner:.green} {prefix:.bold} {elapsed:>4} {wide_msg}";
@@ -90,8 +88,4 @@ fn add(all: &MultiProgress, template: &str) -> ProgressBar {
 fn remove(all: &MultiProgress, line: &ProgressBar) {
     line.finish_and_clear();
     all.remove(line);
-}
-
-fn one_line(text: &str) -> String {
-    printable(text).replace('\n', " ")
 }

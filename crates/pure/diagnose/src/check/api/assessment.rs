@@ -8,8 +8,8 @@ use refit_model::{
 };
 use serde::Serialize;
 
-use super::{Outlook, Platform, Unchecked, coverage, report::quoted, shared};
-use crate::check::rehearsal::Outcome;
+use super::{Outlook, Platform, Unchecked, coverage, shared};
+use crate::{check::rehearsal::Outcome, text::shell::quote};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Assessment {
@@ -109,7 +109,7 @@ impl Assessment {
         // The others run on a host.
         let reach_the_api = |command: &String| ["kubectl ", "oc ", "refit "].iter().any(|it| command.starts_with(it));
         for command in commands.filter(|command| command.as_ref().is_some_and(reach_the_api)) {
-            *command = command.take().and_then(|command| Some(format!("{command} {}", quoted(option)?)));
+            *command = command.take().and_then(|command| Some(format!("{command} {}", quote(option)?)));
         }
     }
 }

@@ -16,9 +16,7 @@ use refit_model::{
 };
 
 use super::{Course, Platform, RULES, Rule};
-use crate::text::error::{around, one_line};
-
-const MAX_QUOTE_BYTES: usize = 480;
+use crate::text::evidence::evidence;
 
 pub(super) struct Outlook<'a> {
     pub dossier: &'a Dossier,
@@ -86,13 +84,7 @@ impl<'a> Outlook<'a> {
     }
 
     pub fn cite(&self, place: Place, text: &str) -> Evidence {
-        let line = |line| (place.line > 0).then_some(line);
-        Evidence {
-            source: self.dossier.source(place.source).name.clone(),
-            line: line(place.line),
-            end_line: line(place.end_line.max(place.line)),
-            text: one_line(&around(text, &(0..0), MAX_QUOTE_BYTES)),
-        }
+        evidence(self.dossier, place, text, &(0..0))
     }
 
     /// As `path: value`. Nothing for a field that is absent.

@@ -3,6 +3,7 @@
 use refit_model::{
     dossier::{Fidelity, Object, selector},
     finding::Severity,
+    node::HOSTNAME_LABEL,
     placement::Machine,
 };
 
@@ -23,8 +24,7 @@ pub(super) fn selected<'a>(outlook: &Outlook<'a>, plan: &Object) -> Option<Vec<&
         wanted.as_ref().is_some_and(|it| it.matches(&machine.labels))
             && machine.labels.get(&opt_out) != Some("disabled")
     };
-    let are_labelled =
-        !machines.is_empty() && machines.iter().all(|it| it.labels.get("kubernetes.io/hostname").is_some());
+    let are_labelled = !machines.is_empty() && machines.iter().all(|it| it.labels.get(HOSTNAME_LABEL).is_some());
     are_labelled.then(|| machines.iter().filter(is_selected).collect())
 }
 

@@ -10,6 +10,7 @@ use refit_model::{
 use serde_json::{Value as Json, json};
 
 use super::Report;
+use crate::text::shell::quote;
 
 const MAX_EVIDENCE: usize = 8;
 
@@ -58,13 +59,7 @@ fn kubectl(verb: &str, object: &ObjectId, more: &[&str]) -> Option<String> {
     let named = format!("{}/{}", object.kind.to_ascii_lowercase(), object.name);
     let namespace = (!object.namespace.is_empty()).then(|| format!("--namespace={}", object.namespace));
     let words = ["kubectl", verb, &named].into_iter().chain(namespace.as_deref()).chain(more.iter().copied());
-    Some(words.map(quoted).collect::<Option<Vec<_>>>()?.join(" "))
-}
-
-/// shlex would also quote every `=`, which makes options hard to read.
-pub(super) fn quoted(word: &str) -> Option<String> {
-    let is_plain = word.starts_with("--") && word.chars().all(|c| c.is_ascii_alphanumeric() || "-=._:/@".contains(c));
-    if is_plain { Some(word.to_owned()) } else { shlex::try_quote(word).ok().map(Into::into) }
+    Some(words.map(quote).collect::<Option<Vec<_>>>()?.join(" "))
 }
 
 /// `a, b, c and 4 more`, each once.

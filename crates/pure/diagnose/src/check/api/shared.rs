@@ -8,7 +8,6 @@ use refit_model::{
     dossier::Dossier,
     finding::{Finding, Waiver},
     goal::Choices,
-    pod::Workload,
     snapshot::ApiServer,
 };
 
@@ -21,7 +20,7 @@ pub const SHARED_RULES: [&str; 7] = [
     "version-downgrade",
     "version-skips-minor",
     "kubelet-too-old",
-    "budget-used-up",
+    "too-many-nodes-out",
     "pod-blocks-drain",
     "release-unknown",
 ];
@@ -33,14 +32,12 @@ pub(super) fn rules_on(platform: Platform) -> &'static [&'static str] {
 
 pub(super) fn snapshot(dossier: &Dossier) -> Snapshot {
     let mut snapshot = Snapshot { pods: Default::default(), ..dossier.snapshot() };
-    let knows_daemon_sets = dossier.complete.contains("DaemonSet");
     for resident in dossier.census.all() {
         let pod = &resident.pod;
         Arc::make_mut(snapshot.pods.entry(resident.node.clone()).or_default()).insert(pod.name.clone(), pod.clone());
-        // Otherwise a dump without DaemonSets would make orphans of their pods.
-        if let Some(owner) = pod.daemon_set().filter(|_| !knows_daemon_sets) {
-            Arc::make_mut(&mut snapshot.workloads).entry(owner.clone()).or_insert(Workload { desired: 0 });
-        }
+    }
+    if !dossier.complete.contains("DaemonSet") {
+        snapshot.assume_daemon_sets();
     }
     let servers = api_servers(dossier).into_iter();
     snapshot.api_servers =

@@ -4,6 +4,7 @@ use refit_drain::forecast::Misfit;
 use refit_model::{
     Snapshot,
     dossier::{Dossier, Resident},
+    node::{HOSTNAME_LABEL, mirrors_a_condition},
     placement::{Layout, Machine},
     policy::Policy,
     surge::MachineSet,
@@ -38,8 +39,8 @@ pub(super) fn counted_in(dossier: &Dossier, course: &Course, policy: &Policy) ->
 
 fn spare_like(model: &Machine, number: u32) -> Machine {
     let name = format!("spare {number} like {}", model.name);
-    let taints = model.taints.iter().filter(|taint| !taint.key.starts_with("node.kubernetes.io/")).cloned().collect();
-    let labels = model.labels.with("kubernetes.io/hostname", &name);
+    let taints = model.taints.iter().filter(|taint| !mirrors_a_condition(&taint.key)).cloned().collect();
+    let labels = model.labels.with(HOSTNAME_LABEL, &name);
     Machine { name, labels, taints, allocatable: model.allocatable.clone() }
 }
 

@@ -34,7 +34,7 @@ fn check(context: &Context<'_>) -> Vec<Report> {
                 let summary =
                     format!("{name} has {} free for {STATE_DIR}, and may need {}", size(host.free_bytes), size(needed));
                 Report::blocker(node(name), summary).remedy(
-                    "free some space, such as that of kubeadm's backups in /etc/kubernetes/tmp, or of unused images",
+                    "free some space, such as that of unused images, or with kubeadm of its backups in /etc/kubernetes/tmp",
                 )
             })
         })

@@ -1,7 +1,6 @@
 //! The table of rules.
 
 mod api_server_unhealthy;
-mod budget_used_up;
 mod cluster_on_hold;
 mod datastore_external;
 mod disk_too_small;
@@ -23,6 +22,7 @@ mod other_rebooter;
 mod pod_blocks_drain;
 mod release_unknown;
 mod snapshot_pending;
+mod too_many_nodes_out;
 mod version_downgrade;
 mod version_skips_minor;
 
@@ -56,7 +56,7 @@ pub const RULES: &[Rule] = &[
     etcd_needs_stop::RULE,
     cluster_on_hold::RULE,
     datastore_external::RULE,
-    budget_used_up::RULE,
+    too_many_nodes_out::RULE,
     pod_blocks_drain::RULE,
     node_left_out::RULE,
     other_rebooter::RULE,

@@ -21,7 +21,7 @@ fn check(context: &Context<'_>) -> Vec<Report> {
     let newer = api_server.map(|found| ("API server", found)).or(kubelet.map(|found| ("kubelet", found)));
     let report = newer.map(|(what, (node, running))| {
         Report::blocker(cluster(), format!("{target} would be a downgrade: the {what} on {node} runs {running}"))
-            .remedy(format!("ask for {running} or later; the only way back is to restore a backup from before"))
+            .remedy(format!("ask for {running} or later; `refit rollback` undoes refit's last upgrade, and else only a backup leads back"))
     });
     report.into_iter().collect()
 }

@@ -1,3 +1,4 @@
+use refit_drain::Budgets;
 use refit_model::{
     dossier::{Doc, Object, ObjectId, Tone},
     finding::{Family, Severity},
@@ -62,10 +63,10 @@ fn inspect(case: &Case<'_>) -> Vec<Clue> {
     }
     let put_back = case.dossier.ledger().into_iter().flat_map(|(ledger, _)| ledger.failures).filter(|it| !it.halts());
     let put_back = put_back.filter_map(|failure| case.dossier.find(&ObjectId::node(&failure.host?)));
-    let mut clues = Vec::new();
+    let (budgets, mut clues) = (Budgets::new(case.snapshot()), Vec::new());
     for node in cordoned.iter().copied().chain(put_back) {
         let leaving = case.snapshot().pods_on(&node.id.name).filter(|pod| !pod.mirror && pod.daemon_set().is_none());
-        clues.extend(leaving.filter_map(|pod| held(case, node, pod)));
+        clues.extend(leaving.filter_map(|pod| held(case, &budgets, node, pod)));
     }
     // A pasted table of budgets shows no selectors, so it can only back up what a drain has said.
     let pasted = exhausted().filter(|budget| case.is_chosen(&budget.doc) && clues.is_empty() && !cordoned.is_empty());
@@ -73,8 +74,8 @@ fn inspect(case: &Case<'_>) -> Vec<Clue> {
     clues.into_iter().chain(suspects).collect()
 }
 
-fn held(case: &Case<'_>, node: &Object, pod: &Pod) -> Option<Clue> {
-    let (name, state) = refit_drain::Budgets::new(case.snapshot()).holding(pod)?;
+fn held<'a>(case: &Case<'_>, budgets: &Budgets<'a>, node: &Object, pod: &'a Pod) -> Option<Clue> {
+    let (name, state) = budgets.holding(pod)?;
     let budget = case.dossier.find(&ObjectId::new("PodDisruptionBudget", &name.namespace, &name.name))?;
     let expected = budget.at("status.expectedPods").count().unwrap_or(state.current_healthy);
     let taints = node.at("spec.taints").items();

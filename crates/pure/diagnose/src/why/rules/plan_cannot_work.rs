@@ -1,6 +1,7 @@
 use refit_model::{
     dossier::{Doc, Fidelity, Object, ObjectId, Pod, Tone, selector},
     finding::{Evidence, Family},
+    node::HOSTNAME_LABEL,
 };
 
 use crate::why::{
@@ -56,7 +57,7 @@ fn has_no_turns(case: &Case<'_>, plan: &Object) -> Option<Clue> {
 
 fn selects_no_node(case: &Case<'_>, plan: &Object) -> Option<Clue> {
     let wanted = selector(plan.at("spec.nodeSelector"))?;
-    let labelled = |node: &Object| node.label("kubernetes.io/hostname").exists();
+    let labelled = |node: &Object| node.label(HOSTNAME_LABEL).exists();
     let is_known = case.all("Node").next().is_some() && case.all("Node").all(labelled);
     // A Plan for agents in a cluster of servers selects nothing, and is right to.
     let is_unmet = !has_reached_every_node(case.dossier, plan)

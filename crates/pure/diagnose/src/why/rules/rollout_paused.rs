@@ -75,6 +75,9 @@ fn of_object(case: &Case<'_>, object: &Object) -> Clue {
 fn of_plans(case: &Case<'_>) -> impl Iterator<Item = Clue> {
     case.all("Plan").filter_map(|plan| {
         let waiting = plan.condition("Complete").filter(|complete| complete.reason() == "Waiting")?;
+        // refit gives that reason to any wait, and the old controller only to this one.
+        let message = waiting.message().text();
+        (message.is_empty() || message.contains("window")).then_some(())?;
         let clue = case
             .clue(&CAUSE, Strength::Certain, plan, Doc::absent())
             .saying(format!("{} is outside its window", plan.id));

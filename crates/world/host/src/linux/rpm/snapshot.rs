@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use refit_model::Format;
+use serde::{Deserialize, Serialize};
+
 use super::{EXTENSION, Rpm, locks, transaction::REPLACE, version};
 use crate::{
     Error, Repository, Wanted, durable,
@@ -12,8 +15,14 @@ use crate::{
     },
 };
 
-/// The packages that were installed before, whose versions the locks name.
 const REPLACED: &str = "rpms-replaced.json";
+
+/// The packages that were installed before, whose versions the locks name.
+#[derive(Default, Serialize, Deserialize)]
+struct Replaced {
+    format: Format<1>,
+    packages: Vec<Package>,
+}
 
 impl Rpm {
     /// Whether some of these are installed, and each of those at that version.
@@ -36,7 +45,11 @@ impl Rpm {
             let is_overtaken = |old: Package| version::compare(&old.version, &new.version).is_ge();
             wanted.names.contains(&new.name) || !database.get(&new.name).is_some_and(is_overtaken)
         });
-        durable::write_json(&LinuxDisk, &kept.join(REPLACED), &plan.replaced(&database))?;
+        durable::write_json(
+            &LinuxDisk,
+            &kept.join(REPLACED),
+            &Replaced { format: Format, packages: plan.replaced(&database) },
+        )?;
         let archives = plan.packages.iter().map(|package| cache.archive(package));
         rpm.envs([NO_RESTARTS]).args(REPLACE).args(["--"]).args(archives).log_to(&self.log)
     }
@@ -44,8 +57,8 @@ impl Rpm {
     /// Once that copy runs: moves its version locks, and says which repository must follow.
     pub fn follow_snapshot(&self, wanted: Wanted, cache: &Path, kept: &Path) -> Result<Option<Repository>, Error> {
         let plan = Cache::create(cache, EXTENSION)?.staged_plan(wanted)?;
-        let replaced: Vec<Package> = durable::read_json(&LinuxDisk, &kept.join(REPLACED))?.unwrap_or_default();
-        for edit in locks::edits(&self.root, &replaced, &plan.packages)? {
+        let replaced: Replaced = durable::read_json(&LinuxDisk, &kept.join(REPLACED))?.unwrap_or_default();
+        for edit in locks::edits(&self.root, &replaced.packages, &plan.packages)? {
             durable::rewrite(&LinuxDisk, &edit.file, &edit.new)?;
         }
         Ok(plan.repository)

@@ -1,4 +1,7 @@
-use refit_model::step::{NewProgram, Trial, TrialOutput};
+use refit_model::{
+    request::{Trial, TrialOutput},
+    step::NewProgram,
+};
 
 use super::*;
 
@@ -20,10 +23,10 @@ fn scene(host_part: &str) -> (Server, Ssh, Trial) {
     let digest = Digest::of(b"kubeadm");
     let options = Options {
         node_binaries: [(Arch::new(std::env::consts::ARCH), server.write("refit", host_part).into())].into(),
-        blobs: [(digest, server.write("blob", "kubeadm").into())].into(),
         ..Options::default()
     };
     let ssh = server.ssh_with("", options);
+    ssh.provide([(digest, server.write("blob", "kubeadm").into())].into());
     let program = NewProgram::Blob(digest);
     (server, ssh, Trial { program, args: Vec::new(), hidden: Vec::new(), files: BTreeMap::new(), read: Vec::new() })
 }

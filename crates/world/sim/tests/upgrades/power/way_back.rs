@@ -2,7 +2,8 @@
 
 use refit_model::{
     journal::StepState,
-    step::{Op, Order, Reply, Request, Step, Undo},
+    request::{Order, Reply, Request},
+    step::{Op, Step, Undo},
 };
 
 use super::{CONFIG, Case, EDITED, NEW, OLD, PROGRAMS, Trial, attributes};

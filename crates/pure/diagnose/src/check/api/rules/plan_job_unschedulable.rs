@@ -1,6 +1,7 @@
 use refit_model::{
     dossier::Object,
     finding::Family,
+    node::mirrors_a_condition,
     placement::{Reach, Taint, Toleration},
 };
 
@@ -23,7 +24,7 @@ fn check(outlook: &Outlook<'_>) -> Vec<Report> {
     let report = |plan: &Object| {
         let reach = Reach { tolerations: Toleration::all_in(plan.at("spec.tolerations")), ..Reach::default() };
         // The Job tolerates a cordon, and a node's passing states have rules of their own.
-        let repels = |taint: &&Taint| !taint.key.starts_with("node.kubernetes.io/") && !reach.tolerates(taint);
+        let repels = |taint: &&Taint| !mirrors_a_condition(&taint.key) && !reach.tolerates(taint);
         let machines = selected(outlook, plan)?.into_iter();
         let repelling: Vec<_> = machines.filter_map(|it| Some((&it.name, it.taints.iter().find(repels)?))).collect();
         let (nodes, taints) = (
