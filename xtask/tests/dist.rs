@@ -99,6 +99,8 @@ fn the_chart_has_what_refit_install_applies(dist: &Dist) {
     for (values, cause) in [
         (json!({"flags": ["--artifacts=https://a:b@c"]}), "secret"),
         (json!({"flags": ["--backup-to", "/work"]}), "no lasting folder"),
+        (json!({"flags": ["--artifacts=/srv/k8s"]}), "none of your files"),
+        (json!({"flags": ["--config=refit.yaml"]}), "neither your files"),
         (json!({"replica": 2}), "replica"),
     ] {
         assert!(helm("template", values).unwrap_err().to_string().contains(cause));

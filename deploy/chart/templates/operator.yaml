@@ -5,8 +5,13 @@
 {{- if and (contains "--backup-to" $flags) (not (regexMatch "--backup-to[= ]s3://" $flags)) }}
   {{- fail "a pod has no lasting folder; give --backup-to an s3:// address" }}
 {{- end }}
-{{- if regexMatch "(^| )(-i|--inventory|--releases|--machines-kubeconfig|--machines-context)([= ]|$)" $flags }}
-  {{- fail "a pod has no inventory, folder of releases or second kubeconfig; take that out of `flags`" }}
+{{- if regexMatch "(^| )(-i|-K|--inventory|--releases|--config|--kubeadm-config|--kubeconfig|--machines-kubeconfig|--machines-context|--ask-become-pass)([= ]|$)" $flags }}
+  {{- fail "a pod has neither your files nor your terminal; take that out of `flags`" }}
+{{- end }}
+{{- range $flag, $start := dict "--artifacts" "https?://" "--encrypt-to" "(age1|ssh-)" "--prometheus-token" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
+  {{- if ne (len (regexFindAll (printf "%s[= ]" $flag) $flags -1)) (len (regexFindAll (printf "%s[= ]%s" $flag $start) $flags -1)) }}
+    {{- fail (printf "a pod has none of your files; the value of %s must begin with %s" $flag $start) }}
+  {{- end }}
 {{- end }}
 {{- range .Values.flags }}
   {{- if or (hasPrefix "--notify" .) (regexMatch "://.*[@?]" .) }}

@@ -8,7 +8,7 @@
 //! - A [`MachineSet`] stands in for the controllers that make and remove machines.
 //! - [`Prometheus`] is a real one, on loopback.
 //! - A [`Browser`] is real Chromium, and a [`Dist`] is a packed release.
-//! - An [`Operator`] is refit's, installed in a lab.
+//! - An [`Operator`] is refit's, installed in a lab, and a [`Webhook`] hears from it.
 //! - [`Scenario`] is a lab, the refit binary under test, and the log of what it said.
 
 mod age;
@@ -35,6 +35,7 @@ mod s3;
 mod scenario;
 mod tools;
 mod wait;
+mod webhook;
 mod workload;
 
 pub use age::AgeKey;
@@ -58,4 +59,5 @@ pub use s3::S3;
 pub use scenario::{Outcome, Running, Scenario};
 pub use tools::{NEW, OLD, Tools, programs, tools};
 pub use wait::{ensure_stays, wait_for, wait_until};
+pub use webhook::Webhook;
 pub use workload::Workload;

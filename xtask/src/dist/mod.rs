@@ -112,7 +112,7 @@ fn pack(programs: &BTreeMap<Platform, PathBuf>, options: &Options, into: &Path) 
 /// What every archive has beside its programs.
 fn extras(refit: &Path) -> Result<Files> {
     let (mut files, pages) = (Files::default(), tempfile::tempdir()?);
-    for name in ["LICENSE", "README.md"] {
+    for name in ["LICENSE", "README.md", "deploy/alerts.yaml", "deploy/chart/values.yaml"] {
         files.add(name, fs::read(repository().join(name))?);
     }
     files.add_folder("docs/", &repository().join("docs"))?;

@@ -40,6 +40,11 @@ impl Herald {
         }
     }
 
+    /// After a person has asked for another try, the same halt is news again.
+    pub fn forget_halts(&self) {
+        self.told.borrow_mut().retain(|(_, news)| !news.starts_with("halted"));
+    }
+
     /// An engine that only follows another leaves it to that one.
     pub async fn around(&self, goal: &Goal, run: impl Future<Output = Outcome>) -> Outcome {
         let start = async {
@@ -132,8 +137,11 @@ mod tests {
             herald.around(&goal, run).await;
         }
 
+        herald.forget_halts();
+        herald.end(&goal, &Outcome::Stopped(String::new())).await;
+
         let posted = Vec::from_iter(posted.try_iter());
-        assert_eq!(Vec::from_iter(posted.iter().map(|it| &it["event"])), ["started", "halted", "completed"]);
+        assert_eq!(Vec::from_iter(posted.iter().map(|it| &it["event"])), ["started", "halted", "completed", "halted"]);
         assert_eq!(
             posted[1]["text"],
             "The upgrade of prod from v1.33.4 to v1.34.3 has stopped: ‹!all› token=[redacted]"

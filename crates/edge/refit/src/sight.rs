@@ -137,13 +137,15 @@ impl Sight {
 
 async fn version_and_pools(cluster: &Kube) -> Result<(Option<VersionObject>, Vec<Pool>), ReadError> {
     let Some((versions, version)) = Versions::leading(cluster).await? else { return Ok((None, Vec::new())) };
-    let pools = match cluster.list(&versions.group.pools(), None).await {
-        Ok(pools) => pools,
-        // They are not defined, or not for this user to read.
-        Err(ReadError::Refused(_)) => Vec::new(),
-        Err(error) => return Err(error),
+    let (collection, mut pools) = (&versions.group.pools(), Vec::new());
+    let keep = |json: &str| {
+        pools.extend(serde_json::from_str(json).map(|pool| Pool::read(&Doc::from_json(&pool, Place::default()))))
     };
-    Ok((Some(version), pools.iter().map(|pool| Pool::read(&Doc::from_json(pool, Place::default()))).collect()))
+    match cluster.browse(Listing { collection, ..Listing::default() }, keep).await {
+        // They need not be defined, nor be for this user to read.
+        Ok(_) | Err(ReadError::Refused(_)) => Ok((Some(version), pools)),
+        Err(outage) => Err(outage),
+    }
 }
 
 fn offers_of(VersionObject { status, .. }: &VersionObject) -> Vec<Offer> {

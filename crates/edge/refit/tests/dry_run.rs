@@ -124,3 +124,22 @@ fn a_dump_needs_neither_its_daemon_sets_nor_a_network() {
     assert_says(&objects, "--to 1.34", 0, &["simulated upgrade reached v1.34."]);
     assert_says(&objects, "--channel stable --artifacts /", 2, &["has no channels"]);
 }
+
+#[test]
+fn a_workload_is_at_risk_only_if_all_its_pods_leave_at_once() {
+    let mut objects = vec![node("s1", "v1.33.4+k3s1", &["control-plane"], "[]")];
+    objects.extend(["a1", "a2"].map(|name| node(name, "v1.33.4+k3s1", &[], "[]")));
+    for (app, nodes) in [("alone", &["a1"][..]), ("pair", &["a1", "a2"])] {
+        let metadata = json!({"name": app, "namespace": "shop"});
+        objects.push(json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": {"replicas": nodes.len()}}));
+        for node in nodes {
+            let owner = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "controller": true}]);
+            objects.push(json!({
+                "apiVersion": "v1", "kind": "Pod", "spec": {"nodeName": node},
+                "metadata": {"name": format!("{app}-{node}"), "namespace": "shop", "ownerReferences": owner},
+                "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+            }));
+        }
+    }
+    assert_says(&objects, "--to 1.34", 0, &["With no pod available for a time: ReplicaSet shop/alone."]);
+}

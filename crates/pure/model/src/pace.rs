@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{labels::Selector, node::Node, window::Window};
+use crate::{Snapshot, labels::Selector, node::Node, window::Window};
 
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
@@ -43,6 +43,13 @@ impl Pace {
         let values = self.order_by.iter().map(|key| node.labels.get(key));
         let values = Vec::from_iter(values.map(|value| (value.is_none(), value.and_then(|it| it.parse().ok()), value)));
         (!values.is_empty() && !node.is_control_plane(), values)
+    }
+
+    /// Names a label to order by that no node has, as after a slip of the finger.
+    pub fn check_order(&self, snapshot: &Snapshot) -> Result<(), String> {
+        let is_unknown = |label: &&String| snapshot.nodes.values().all(|node| node.labels.get(label).is_none());
+        let unknown = self.order_by.iter().find(is_unknown);
+        unknown.map_or(Ok(()), |label| Err(format!("no node has the label {label:?} to be ordered by")))
     }
 
     /// `None` while nodes may start.

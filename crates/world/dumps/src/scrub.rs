@@ -122,7 +122,7 @@ mod tests {
             "failed to get secret: x509: certificate has expired",
             r#"secret "db-password" not found"#,
             "image quay.example/a@sha256:5f0c1d7be1a94c0f8f3a6f7d2b9e4c31a7d05e6f8c2b4a19d3e7f60b5c8a2d41",
-            "node01.productioncloud1.net",
+            "node01.productioncloud1.example",
             "docker://mirror.example:5000/okd/content@sha256:5f0c failed",
             "invalid bearer token, token has expired",
             "--tls-private-key /etc/kubernetes/pki/a.key",

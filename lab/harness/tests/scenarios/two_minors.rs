@@ -8,7 +8,7 @@ use crate::verdict::{self, Baseline, kubelets_of};
 use crate::way_back::{self, CONFIRM, Earlier, Later};
 use crate::{backups, rollout, scenario};
 
-const FIRST: &str = "v1.32.3";
+pub const FIRST: &str = "v1.32.3";
 
 #[test]
 #[ignore = "boots a lab"]

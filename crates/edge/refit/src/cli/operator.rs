@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use clap::{ArgGroup, Args};
 use jiff::SignedDuration;
-use refit_model::{finding::Waiver, node::Arch};
+use refit_model::{Version, finding::Waiver, node::Arch};
 
 use super::{ArtifactArgs, KubeadmArgs, PolicyArgs, Reach, release::ReleasesArgs};
 
@@ -27,6 +27,9 @@ pub struct OperatorArgs {
     /// How often each host is compared with its MachineConfig
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = super::policy::duration)]
     pub drift_every: SignedDuration,
+    /// The releases of the minors on the way [default: each one's newest patch]
+    #[arg(long, value_name = "VERSION,…", value_delimiter = ',')]
+    through: Vec<Version>,
     #[command(flatten)]
     pub artifacts: ArtifactArgs,
     #[command(flatten)]

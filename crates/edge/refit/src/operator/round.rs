@@ -51,7 +51,8 @@ impl Operator<'_> {
         }
         let is_free = !wanted.is_under_way();
         let audited = if is_free { Box::pin(pools::audit(self, &snapshot, &ledger)).await } else { Ok(()) };
-        let is_open = self.args.policy.policy().pace.next_window(jiff::Timestamp::now()).is_none();
+        let pace = self.args.policy.policy().pace;
+        let is_open = pace.next_window(jiff::Timestamp::now()).is_none();
         let shunned = snapshot.nodes.values().find(|node| node.is_shunned).map(|node| node.name.clone());
         let work = [steward.work(&snapshot, &ledger), self.pools.work(&snapshot, &ledger), shunned];
         let work =
@@ -67,6 +68,7 @@ impl Operator<'_> {
             // Each shift rehearses on the hosts, and once is enough until the window opens.
             let is_futile = !is_open && ledger.slots.is_empty() && of_plans.has_tried(work.as_deref());
             if of_plans.is_due(work.clone()) && !is_futile {
+                pace.check_order(&snapshot).unwrap_or_else(|slip| view::warning(&slip));
                 self.work_a_shift(steward).await;
                 of_plans.note(work);
                 self.bell.notify_one();

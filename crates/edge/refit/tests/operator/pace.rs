@@ -1,4 +1,4 @@
-//! Windows, queries and taints, with a Plan for the work.
+//! Windows, queries, canaries and taints, with a Plan for the work.
 
 use refit_lab::Prometheus;
 use serde_json::json;
@@ -44,4 +44,25 @@ fn a_window_and_a_query_hold_a_plan_whose_waiting_nodes_are_tainted_while_it_mov
     stage.kubectl(&["delete", "plan", "all"]);
     stage.end(&pod, 0, "Completed");
     stage.await_until("the taints to go", || shunned(&stage).is_empty());
+}
+
+#[test]
+fn the_first_zone_gives_a_plans_canary_and_the_others_wait_while_it_soaks() {
+    let stage = Stage::set(&["a", "b", "c"]);
+    for (node, zone) in [("a", "west"), ("b", "west"), ("c", "east")] {
+        stage.kubectl(&["label", "node", node, &format!("topology.kubernetes.io/zone={zone}")]);
+    }
+    stage.plan("all", json!({"concurrency": 3}));
+    let mut operator = stage.start_operator(&["--by-zone", "--order-by=rakc", "--canaries=1", "--soak=1h"]);
+    let canary = stage.next_job();
+    assert_eq!(canary["spec"]["nodeName"], "c");
+    stage.end(&canary, 0, "Completed");
+    stage.await_condition("all", "Complete", "the canaries soak until");
+    assert_eq!(stage.all("jobs").len(), 1);
+    assert!(stage.log().contains("no node has the label \"rakc\""));
+    operator.interrupt().unwrap();
+    stage.await_until("the operator to stop", || stage.log().contains("stopped"));
+
+    let _operator = stage.start_operator(&["--by-zone", "--canaries=1", "--soak=1s"]);
+    stage.await_until("the other zone to go at once", || stage.running().len() == 2);
 }

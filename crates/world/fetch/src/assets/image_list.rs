@@ -13,7 +13,7 @@ pub fn essentials(content: &[u8]) -> Vec<String> {
     Vec::from_iter(names(&text).filter(is_essential).map(|name| format!("rancher/{name}")).collect::<BTreeSet<_>>())
 }
 
-/// 3.6.7 for `docker.io/rancher/hardened-etcd:v3.6.7-k3s1-build20260126`. `None` unless the list names just one.
+/// 3.6.7 for `…/rancher/hardened-etcd:v3.6.7-k3s1-build20260126`. `None` unless the list names just one.
 pub fn etcd(content: &[u8]) -> Option<Version> {
     let text = decode(content);
     let tags = names(&text).filter_map(|name| name.strip_prefix("hardened-etcd:"));

@@ -189,10 +189,10 @@ mod tests {
     #[test]
     fn tokens_are_masked_and_other_words_are_not() {
         let line =
-            "token abcdef.0123456789abcdef. Bearer x1 --token y2 password=\"z3\" eyJh.eyJz.c2ln é registry.k8s.io/a";
+            "token abcdef.0123456789abcdef. Bearer x1 --token y2 password=\"z3\" eyJh.eyJz.c2ln é registry.example/a";
         assert_eq!(
             last_words(line).unwrap(),
-            "token <masked> Bearer <masked> --token <masked> password=\"<masked>\" <masked> é registry.k8s.io/a"
+            "token <masked> Bearer <masked> --token <masked> password=\"<masked>\" <masked> é registry.example/a"
         );
     }
 

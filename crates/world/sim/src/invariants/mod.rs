@@ -1,4 +1,4 @@
-//! Checks the design's ten invariants against a trace. It shares no code with the planner, and believes of the
+//! Checks the ten invariants of `docs/architecture.md` against a trace. It shares no code with the planner, and believes of the
 //! engine only what that has written to the cluster.
 //!
 //! Not judged here, since the simulator has no part in them: that the checks have passed and that a
@@ -29,7 +29,7 @@ pub struct Limits {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Breach {
-    /// Its number in the design.
+    /// Its number in that list.
     pub invariant: usize,
     pub at: Duration,
     pub what: String,

@@ -13,7 +13,7 @@ use crate::trace::{Fact, PLAN};
 
 type Rule = fn(&Standing<'_>, &Fact) -> Option<String>;
 
-/// In the design's order.
+/// In the order of their numbers.
 pub const ALL: [Rule; 10] = [
     staged_before_touched,
     backed_up_before_control_plane_changes,

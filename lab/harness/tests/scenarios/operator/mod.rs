@@ -1,6 +1,7 @@
 //! The operator in the cluster, with only its own rights and no SSH.
 
 mod helm;
+mod pace;
 mod plans;
 mod pools;
 mod release;

@@ -24,6 +24,7 @@ use crate::{
     },
 };
 
+const ACCOUNT_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const PLAN_DEFINITION: &str = "plans.upgrade.cattle.io";
 
 pub async fn run(args: &InstallArgs, cluster: &ClusterArgs, output: Option<Output>) -> Result<Exit> {
@@ -157,6 +158,10 @@ fn check(flags: &[String]) -> Result<()> {
         let is_given = flags.iter().any(|flag| flag.split('=').next() == Some(local));
         ensure!(!is_given, "a pod has neither your files nor your terminal; leave {local} out");
     }
+    ensure!(
+        args.policy.watch.prometheus_token.iter().all(|it| it.as_os_str() == ACCOUNT_TOKEN),
+        "a pod has no token but its account's; give --prometheus-token {ACCOUNT_TOKEN}"
+    );
     ensure!(args.releases.releases.is_none(), "a pod has no folder of releases; push them to a registry");
     ensure!(
         args.reach.machines.machines_kubeconfig.is_none() && args.reach.machines.machines_context.is_none(),

@@ -1,4 +1,4 @@
-# manifests.rs fills in the namespace, the labels, the image and the flags. docs/operator.md gives the reason for each right.
+# manifests.rs fills in the namespace, the labels, the image and the flags. docs/security.md gives the reason for each right.
 - apiVersion: v1
   kind: Namespace
   metadata:

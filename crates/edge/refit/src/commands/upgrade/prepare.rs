@@ -186,10 +186,7 @@ fn ensure_chosen_nodes_exist(snapshot: &Snapshot, pace: &Pace) -> Result<()> {
         }
         Scope::All | Scope::ControlPlane => {}
     }
-    for label in &pace.order_by {
-        ensure!(has(&|node| node.labels.get(label).is_some()), "no node has the label {label:?} to be ordered by");
-    }
-    Ok(())
+    pace.check_order(snapshot).map_err(anyhow::Error::msg)
 }
 
 /// The choices that the upgrade began with. Asking for fewer is fine, and asking for others is not.

@@ -37,7 +37,7 @@ use self::{
     apply::{Applier, Pass},
     cause::Inquiry,
 };
-use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, backoff::Backoff, pools, upgrade::RETRY_ANNOTATION};
+use super::{BREATH, LOOK_EVERY, Operator, RETRY_AFTER, backoff::Backoff, pools, upgrade::ended_without};
 use crate::{live::SystemClock, view};
 
 /// While a level is being applied. Its objects may be of any kind, so they are not watched.
@@ -257,10 +257,7 @@ impl<'a> Keeper<'a> {
         let (nodes, has_ended) =
             (some_of(&unfinished), latest.as_ref().is_some_and(|it| it.is_complete() && it.goal.target() == target));
         let (message, is_failure) = match state.message() {
-            "" if has_ended => {
-                let again = format!("annotate the ClusterVersion with {RETRY_ANNOTATION}=now");
-                (format!("the upgrade to {target} has ended without {nodes}; to go on, {again}"), true)
-            }
+            _ if has_ended && state.is_idle() => (ended_without(target, &unfinished), true),
             "" if !unfinished.is_empty() => (format!("{nodes} must reach {target}"), false),
             message => (message.to_owned(), state.is_failing()),
         };

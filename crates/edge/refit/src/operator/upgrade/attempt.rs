@@ -75,6 +75,7 @@ impl Wanted {
         let mut setup = Setup { retry: retry.collect(), spares_workers: self.spares_workers, ..setup };
         (setup.goal.is_operators, setup.hooks.gate) = (true, queries::sentinel(&args.policy)?);
         if self.asks_for_retry() {
+            operator.herald.forget_halts();
             forget_retry(operator).await?;
         }
 

@@ -15,7 +15,7 @@ use refit_model::{
 };
 use refit_release::{Part, VersionObject, Wish};
 
-pub use self::telling::{State, blockers_in};
+pub use self::telling::{State, blockers_in, ended_without};
 use self::{
     attempt::forget_retry,
     telling::{halted, publish},
@@ -173,7 +173,10 @@ fn next(
             Next::Rest(State::idle())
         }
         (Some(version), Some(wish)) if !retries => match &version.goal {
-            goal if wish.admits(goal.target()) && version.is_complete() => Next::Rest(State::idle()),
+            goal if wish.admits(goal.target()) && version.is_complete() => {
+                let left = snapshot.kubelet_versions().filter(|(_, kubelet)| !wish.admits(kubelet));
+                rest("Idle", ended_without(goal.target(), &Vec::from_iter(left.map(|(node, _)| node))))
+            }
             goal if wish.admits(goal.target()) => {
                 rest("OnHold", format!("the upgrade to {wish} was aborted; to begin anew, {again}"))
             }

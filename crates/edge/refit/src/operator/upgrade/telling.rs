@@ -18,7 +18,7 @@ use refit_model::{
 };
 use refit_release::VersionObject;
 
-use super::Wanted;
+use super::{RETRY_ANNOTATION, Wanted};
 use crate::operator::{Operator, plans::Steward};
 
 const PUBLISH_EVERY: Duration = Duration::from_secs(2);
@@ -31,6 +31,10 @@ pub struct State(pub(super) &'static str, pub(super) String);
 impl State {
     pub fn idle() -> Self {
         Self("Idle", String::new())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.0 == "Idle"
     }
 
     pub fn is_failing(&self) -> bool {
@@ -49,6 +53,12 @@ pub(super) fn halted(failures: &[Failure]) -> State {
     } else {
         State("Halted", format!("{said}; then `refit retry`"))
     }
+}
+
+/// They were skipped or out of its scope, or have joined since.
+pub fn ended_without(target: &Version, nodes: &[impl AsRef<str>]) -> String {
+    let again = format!("annotate the ClusterVersion with {RETRY_ANNOTATION}=now");
+    format!("the upgrade to {target} has ended without {}; to go on, {again}", some_of(nodes))
 }
 
 pub(super) fn verdict(request: &VersionRequest, findings: &[Finding]) -> State {
@@ -110,11 +120,11 @@ pub(super) async fn publish(operator: &Operator<'_>, state: &State) -> Result<()
     }
     let write = |VersionObject { status, .. }: &mut VersionObject| {
         if status.accepted().is_none() {
-            let (is_idle, now) = (*reason == "Idle", Timestamp::now());
+            let (is_idle, now) = (state.is_idle(), Timestamp::now());
             let reached = status
                 .history
                 .last_completed()
-                .filter(|_| is_idle)
+                .filter(|_| is_idle && message.is_empty())
                 .map(|it| format!("Cluster version is {}", it.version));
             status.conditions.set(
                 "Progressing",

@@ -9,7 +9,7 @@ spec:
   containers:
   - command: [etcd, --name=a, '--initial-cluster=a=https://a:2380']
     args: [--v=2, 7]
-    image: registry.k8s.io/etcd:3.6.4-0
+    image: registry.example/etcd:3.6.4-0
     volumeMounts: [{name: data, mountPath: /data, subPath: a}, {name: scratch, mountPath: /tmp}]
   volumes:
   - {name: data, hostPath: {path: /var/lib/etcd}}
@@ -35,7 +35,7 @@ async fn a_probe_tells_the_facts_and_leaves_nothing() {
     assert_eq!(facts.journal, Journal::default());
     let flags = [("name", "a"), ("initial-cluster", "a=https://a:2380"), ("v", "2")];
     let pod = StaticPod {
-        image: "registry.k8s.io/etcd:3.6.4-0".into(),
+        image: "registry.example/etcd:3.6.4-0".into(),
         flags: flags.map(|(name, value)| (name.into(), value.into())).into(),
         mounts: [("/data".into(), "/var/lib/etcd/a".into())].into(),
     };
