@@ -27,7 +27,7 @@ fn main() -> Result<()> {
     println!("{} nodes and {} pods; the bound is {bound:.0?}", workload.nodes, workload.pods());
 
     for (name, contender) in
-        CONTENDERS.iter().filter(|it| env::var("REFIT_BENCH_ONLY").ok().is_none_or(|only| only == it.0))
+        CONTENDERS.iter().filter(|it| env::var("REFIT_BENCH_ONLY").ok().is_none_or(|only| only.contains(it.0)))
     {
         let site = Site::build(workload)?;
         let forecast = (*name == "refit").then(|| contenders::forecast(&site)).transpose()?;
