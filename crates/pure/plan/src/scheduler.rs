@@ -94,6 +94,12 @@ impl<'a> Draft<'a> {
             }
             self.report(host, waiting);
         }
+        for action in &self.actions {
+            if let Action::Cordon { node, .. } = action {
+                memory.cordons_sent.insert(node.name.clone(), node.revision.clone());
+            }
+        }
+        memory.cordons_sent.retain(|host, _| self.ledger.slots.contains_key(host));
         memory.seen_back.retain(|host, _| self.ledger.slots.contains_key(host));
         self.ledger.tallies.retain(|name, _| at.rollouts.iter().any(|rollout| rollout.name == *name));
     }

@@ -9,6 +9,7 @@ use refit_model::{
     journal::{Entry, StepState},
     labels::Shared,
     ledger::{Ledger, Slot},
+    node::Revision,
     pod::Controller,
     policy::Policy,
     progress::Wait,
@@ -71,6 +72,8 @@ pub struct Memory {
     pub spares: Option<Wait>,
     /// The evicted workloads that each slot has seen available again since its drain.
     pub(crate) seen_back: BTreeMap<String, BTreeSet<Controller>>,
+    /// For each slot, the revision of its node that the last cordon was sent for. Only on that one can it land.
+    pub(crate) cordons_sent: BTreeMap<String, Revision>,
     pub(crate) giving_back_since: Option<Timestamp>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,

@@ -29,6 +29,8 @@ use crate::{
 const REVERT_ALLOWANCE: SignedDuration = SignedDuration::from_mins(5);
 /// A pod that was not Ready at the claim may only have been restarting, so the proof waits this long for it too.
 const RESTART_ALLOWANCE: SignedDuration = SignedDuration::from_secs(30);
+/// By default an API server gives a request up after this long.
+const REQUEST_LIFETIME: SignedDuration = SignedDuration::from_mins(1);
 
 pub(crate) enum Move {
     Stay(Wait, Vec<Action>),
@@ -233,6 +235,9 @@ impl Holder<'_> {
             let uncordon = Action::Uncordon { node: self.node.clone() };
             return self.wait(wait, vec![uncordon], FailureKind::StillCordoned, memory);
         }
+        if self.may_yet_be_cordoned(memory) {
+            return Move::Stay(Wait::Cordon { error: memory.errors.get(&self.node.name).cloned() }, vec![]);
+        }
         let mut evicted = self.slot.evicted.iter();
         let short = evicted.find_map(|it| self.shortfall(it).filter(|_| !self.is_anothers(&it.workload, memory)));
         // A sick replica may be the very reason that the node would not drain, and the others must still go on.
@@ -242,6 +247,12 @@ impl Holder<'_> {
             Some(wait) => self.wait(wait, vec![], FailureKind::WorkloadsUnavailable, memory),
             None => self.hook(self.at.hooked.after, FailureKind::AfterHook, memory).unwrap_or(Move::Free),
         }
+    }
+
+    /// A cordon that got no answer may land late, and must not find its slot given to another node.
+    fn may_yet_be_cordoned(&self, memory: &Memory) -> bool {
+        memory.cordons_sent.get(&self.node.name) == Some(&self.node.revision)
+            && !memory.is_overdue(self.slot.since, REQUEST_LIFETIME, self.at.now)
     }
 
     /// Waits until the phase's deadline, and then fails with what it waited for.

@@ -1,0 +1,45 @@
+//! A cordon that was sent, and has not been seen to land.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use refit_model::{
+    Snapshot,
+    control::Control,
+    ledger::{Ledger, Phase, Slot},
+    node::Node,
+    policy::{Policy, Unavailable},
+    rollout::{Disruption, Proof, Rollout, Target},
+    step::Step,
+};
+use refit_plan::{Action, Hooked, Memory, Situation, decide};
+
+#[test]
+fn its_slot_is_kept_for_as_long_as_it_could_land() {
+    let (host, start) = ("w1".to_owned(), Timestamp::UNIX_EPOCH);
+    let node = Arc::new(Node { name: host.clone(), ready: true, ..Node::default() });
+    let snapshot = &Snapshot { nodes: [(host.clone(), node)].into(), ..Snapshot::default() };
+    let step = Step { id: "step".to_owned(), ops: Vec::new() };
+    let rollouts = &[Rollout {
+        name: "workers".to_owned(),
+        after: Vec::new(),
+        targets: vec![Target { host: host.clone(), disruption: Disruption::Drain, step }],
+        strict_order: false,
+        max_unavailable: Unavailable::Count(1),
+        backup: None,
+        proof: Proof::default(),
+        jobs: None,
+        terms: None,
+    }];
+    let slots = [(host.clone(), Slot::new("workers", Phase::Draining, start))].into();
+    let (mut memory, policy, focus) = (Memory::default(), &Policy::default(), &[host]);
+    let mut decide_at = |seconds, ledger: &Ledger| {
+        let now = start + SignedDuration::from_secs(seconds);
+        decide(&Situation { snapshot, focus, rollouts, ledger, policy, hooked: Hooked::default(), now }, &mut memory)
+    };
+
+    let sent = decide_at(0, &Ledger { slots, ..Ledger::default() });
+    assert!(matches!(sent.actions[..], [Action::Cordon { .. }]));
+    let putting_back = decide_at(1, &Ledger { control: Control::Pause, ..sent.ledger }).ledger;
+    assert_eq!([2, 60, 62].map(|seconds| decide_at(seconds, &putting_back).ledger.slots.len()), [1, 1, 0]);
+}
