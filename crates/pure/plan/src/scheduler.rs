@@ -18,8 +18,8 @@ use crate::{
     steering::Steering,
 };
 
-/// Of the nodes that are out of service without a slot, this many are read afresh for each decision.
-const FOCUS_ON_UNAVAILABLE: usize = 32;
+/// Of the nodes that are missing, or out of service without a slot, this many are read afresh for each decision.
+const FOCUS_ON_DOUBTFUL: usize = 32;
 
 /// More than an engine works on at once. Asking for thousands in each decision would only cost time.
 const STAGE_AT_ONCE: usize = 64;
@@ -36,14 +36,18 @@ pub fn decide(at: &Situation<'_>, memory: &mut Memory) -> Decision {
     let steering = draft.admit(&backlogs, staging, memory);
     draft.actions.extend(steering.actions(at, &draft.ledger, memory));
     memory.gates = None;
-    let standing = draft.standing(&backlogs, memory);
+    let missing = memory.missing_nodes(at);
+    let standing = match draft.standing(&backlogs, memory) {
+        Standing::Finished if !missing.is_empty() => Standing::Working,
+        standing => standing,
+    };
 
     let Draft { mut ledger, actions, progress, .. } = draft;
     ledger.progress = progress;
     let unavailable =
         at.snapshot.nodes.values().filter(|node| !node.in_service() && !ledger.slots.contains_key(&node.name));
-    let focus =
-        ledger.slots.keys().chain(unavailable.take(FOCUS_ON_UNAVAILABLE).map(|node| &node.name)).cloned().collect();
+    let doubtful = missing.iter().chain(unavailable.map(|node| &node.name));
+    let focus = ledger.slots.keys().chain(doubtful.take(FOCUS_ON_DOUBTFUL)).cloned().collect();
     Decision { ledger, actions, standing, focus }
 }
 

@@ -74,6 +74,8 @@ pub struct Memory {
     pub(crate) seen_back: BTreeMap<String, BTreeSet<Controller>>,
     /// For each slot, the revision of its node that the last cordon was sent for. Only on that one can it land.
     pub(crate) cordons_sent: BTreeMap<String, Revision>,
+    /// The nodes that a fresh read has shown to have left.
+    gone: BTreeSet<String>,
     pub(crate) giving_back_since: Option<Timestamp>,
     pub(crate) watching_since: Timestamp,
     pub(crate) healthy_since: BTreeMap<String, Timestamp>,
@@ -106,6 +108,14 @@ impl Memory {
 
     pub fn note_staged(&mut self, host: &str, steps: &[Step]) {
         self.staged.entry(host.to_owned()).or_default().extend(steps.iter().map(|step| step.id.clone()));
+    }
+
+    /// The staged nodes that this snapshot lacks, perhaps only because it is older than they are.
+    pub(crate) fn missing_nodes(&mut self, at: &Situation<'_>) -> Vec<String> {
+        let is_absent = |host: &String| !at.snapshot.nodes.contains_key(host);
+        self.gone.retain(is_absent);
+        self.gone.extend(at.focus.iter().filter(|host| is_absent(host)).cloned());
+        self.staged.keys().filter(|host| is_absent(host) && !self.gone.contains(*host)).cloned().collect()
     }
 
     pub(crate) fn is_staged(&self, target: &Target) -> bool {

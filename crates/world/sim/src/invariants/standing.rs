@@ -91,10 +91,16 @@ impl<'a> Standing<'a> {
                 (node.kubelet, node.own_pods_failing) = (kubelet.as_ref(), !own_pods_ready);
                 node.not_ready_since = lasting(node.not_ready_since, !ready);
             }),
-            Fact::Server { host, version, api_up, etcd_up } => self.change(host, |node| {
-                node.api_server = Some(version);
-                node.server_down_since = lasting(node.server_down_since, !(*api_up && *etcd_up));
-            }),
+            Fact::Server { host, version, api_up, etcd_up } => {
+                // No engine could have written anything meanwhile.
+                if self.nodes.values().all(|node| node.api_server.is_none() || node.server_down_since.is_some()) {
+                    self.watched_since = now;
+                }
+                self.change(host, |node| {
+                    node.api_server = Some(version);
+                    node.server_down_since = lasting(node.server_down_since, !(*api_up && *etcd_up));
+                })
+            }
             Fact::CordonedByOthers { node } => {
                 self.change(node, |node| (node.cordon, node.foreign_cordon_since) = (Some(Cordon::Others), now))
             }

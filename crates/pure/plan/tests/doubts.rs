@@ -1,4 +1,4 @@
-//! A cordon that was sent, and has not been seen to land.
+//! What the scheduler must not conclude from a snapshot alone.
 
 use std::sync::Arc;
 
@@ -12,10 +12,10 @@ use refit_model::{
     rollout::{Disruption, Proof, Rollout, Target},
     step::Step,
 };
-use refit_plan::{Action, Hooked, Memory, Situation, decide};
+use refit_plan::{Action, Hooked, Memory, Situation, Standing, decide};
 
 #[test]
-fn its_slot_is_kept_for_as_long_as_it_could_land() {
+fn a_slot_is_kept_for_as_long_as_its_cordon_could_land() {
     let (host, start) = ("w1".to_owned(), Timestamp::UNIX_EPOCH);
     let node = Arc::new(Node { name: host.clone(), ready: true, ..Node::default() });
     let snapshot = &Snapshot { nodes: [(host.clone(), node)].into(), ..Snapshot::default() };
@@ -42,4 +42,19 @@ fn its_slot_is_kept_for_as_long_as_it_could_land() {
     assert!(matches!(sent.actions[..], [Action::Cordon { .. }]));
     let putting_back = decide_at(1, &Ledger { control: Control::Pause, ..sent.ledger }).ledger;
     assert_eq!([2, 60, 62].map(|seconds| decide_at(seconds, &putting_back).ledger.slots.len()), [1, 1, 0]);
+}
+
+#[test]
+fn a_staged_node_has_left_only_once_it_was_read_afresh() {
+    let (snapshot, ledger, policy) = (&Snapshot::default(), &Ledger::default(), &Policy::default());
+    let (mut memory, hooked, now) = (Memory::default(), Hooked::default(), Timestamp::UNIX_EPOCH);
+    memory.note_staged("newcomer", &[]);
+    let mut decide_with = |focus: &[String]| {
+        decide(&Situation { snapshot, focus, rollouts: &[], ledger, policy, hooked, now }, &mut memory)
+    };
+
+    let first = decide_with(&[]);
+    assert_eq!((first.standing, &first.focus[..]), (Standing::Working, &["newcomer".to_owned()][..]));
+    assert_eq!(decide_with(&first.focus).standing, Standing::Finished);
+    assert_eq!(decide_with(&[]).standing, Standing::Finished);
 }
