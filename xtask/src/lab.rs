@@ -14,6 +14,9 @@ pub fn test(filter: &str) -> Result<()> {
     require_lab()?;
     let listing = scenarios(filter).arg("--list").stderr(Stdio::inherit()).text()?;
     ensure!(listing.contains(": test"), "no scenario's name contains `{filter}`");
+    if listing.contains("console") {
+        refit_lab::script("chromium.sh")?.run()?;
+    }
     let refit = match env::var_os("REFIT_BIN") {
         Some(chosen) => std::path::absolute(chosen)?,
         None => build_refit("dev")?,

@@ -101,6 +101,8 @@ fn the_chart_has_what_refit_install_applies(dist: &Dist) {
         (json!({"flags": ["--backup-to", "/work"]}), "no lasting folder"),
         (json!({"flags": ["--artifacts=/srv/k8s"]}), "none of your files"),
         (json!({"flags": ["--config=refit.yaml"]}), "neither your files"),
+        (json!({"flags": ["-ihosts.ini"]}), "neither your files"),
+        (json!({"flags": ["--node-binary", "arm64=refit"]}), "neither your files"),
         (json!({"replica": 2}), "replica"),
     ] {
         assert!(helm("template", values).unwrap_err().to_string().contains(cause));
@@ -126,6 +128,17 @@ fn a_folder_with_other_files_is_left_alone() {
     let refusal =
         dist.args(["dist", "--into"]).arg(folder.path()).arg("--programs").arg(nothing.path()).text().unwrap_err();
     assert!(refusal.to_string().contains("other files") && folder.path().join("refit.yaml").exists(), "{refusal}");
+}
+
+#[test]
+fn a_run_that_fails_leaves_the_earlier_release() {
+    let (folder, nothing) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("refit.yaml"), "").unwrap();
+    fs::write(folder.path().join("SHA256SUMS"), "0  refit.yaml\n").unwrap();
+    let mut dist = Command::new(XTASK);
+    let error =
+        dist.args(["dist", "--into"]).arg(folder.path()).arg("--programs").arg(nothing.path()).text().unwrap_err();
+    assert!(error.to_string().contains("does the packing") && folder.path().join("refit.yaml").exists(), "{error}");
 }
 
 #[test]

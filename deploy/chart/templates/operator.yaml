@@ -5,7 +5,7 @@
 {{- if and (contains "--backup-to" $flags) (not (regexMatch "--backup-to[= ]s3://" $flags)) }}
   {{- fail "a pod has no lasting folder; give --backup-to an s3:// address" }}
 {{- end }}
-{{- if regexMatch "(^| )(-i|-K|--inventory|--releases|--config|--kubeadm-config|--kubeconfig|--machines-kubeconfig|--machines-context|--ask-become-pass)([= ]|$)" $flags }}
+{{- if regexMatch "(^| )(-[iK]|--(inventory|releases|config|kubeadm-config|kubeconfig|machines-kubeconfig|machines-context|node-binary|ask-become-pass)([= ]|$))" $flags }}
   {{- fail "a pod has neither your files nor your terminal; take that out of `flags`" }}
 {{- end }}
 {{- range $flag, $start := dict "--artifacts" "https?://" "--encrypt-to" "(age1|ssh-)" "--prometheus-token" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}

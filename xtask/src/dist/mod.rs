@@ -51,34 +51,43 @@ pub fn run(options: &Options) -> Result<()> {
         programs.values().all(|it| it.parent() != Some(&absolute)),
         "--into must be another folder than --programs"
     );
-    clear(&into)?;
+    let earlier = earlier_release(&into)?;
+    // A failure then leaves the earlier release whole.
+    let packed = tempfile::tempdir()?;
+    let staged = packed.path();
     if options.build_only {
-        programs.iter().try_for_each(|(platform, path)| fs::copy(path, into.join(platform.program())).map(drop))?;
+        programs.iter().try_for_each(|(platform, path)| fs::copy(path, staged.join(platform.program())).map(drop))?;
     } else {
-        pack(&programs, options, &into)?;
+        pack(&programs, options, staged)?;
     }
     let mut sums = String::new();
-    for name in names_in(&into)? {
-        sums += &format!("{}  {name}\n", Digest::of_reader(File::open(into.join(&name))?)?);
+    for name in names_in(staged)? {
+        sums += &format!("{}  {name}\n", Digest::of_reader(File::open(staged.join(&name))?)?);
+    }
+    fs::write(staged.join(SUMS), sums)?;
+
+    earlier.iter().try_for_each(|name| fs::remove_file(into.join(name)))?;
+    for name in names_in(staged)? {
+        fs::copy(staged.join(&name), into.join(&name))?;
         println!("{}", into.join(name).display());
     }
-    Ok(fs::write(into.join(SUMS), sums)?)
+    Ok(())
 }
 
-/// The folder is the caller's choice, so only what an earlier run has listed is removed.
-fn clear(folder: &Path) -> Result<()> {
+/// The folder is the caller's choice, so only what an earlier run has listed may be removed.
+fn earlier_release(folder: &Path) -> Result<Vec<String>> {
     fs::create_dir_all(folder)?;
     let (names, sums) = (names_in(folder)?, fs::read_to_string(folder.join(SUMS)).unwrap_or_default());
     let is_own = |name: &String| name == SUMS || name.starts_with("refit") && sums.contains(&format!("  {name}\n"));
     ensure!(names.iter().all(is_own), "{} holds other files; remove it, or give an empty folder", folder.display());
-    Ok(names.iter().try_for_each(|name| fs::remove_file(folder.join(name)))?)
+    Ok(names)
 }
 
 fn pack(programs: &BTreeMap<Platform, PathBuf>, options: &Options, into: &Path) -> Result<()> {
     let host = Platform::host();
     let refit =
         programs.get(&host).with_context(|| format!("there is no {}, which does the packing", host.program()))?;
-    let (extras, mut of_krew) = (extras(refit)?, Vec::new());
+    let (extras, mut of_krew) = (extras(refit, &options.image)?, Vec::new());
     for (platform, program) in programs {
         let (name, mut files) = (format!("refit-{VERSION}-{platform}"), extras.clone());
         files.add_program("refit", program)?;
@@ -110,11 +119,13 @@ fn pack(programs: &BTreeMap<Platform, PathBuf>, options: &Options, into: &Path) 
 }
 
 /// What every archive has beside its programs.
-fn extras(refit: &Path) -> Result<Files> {
+fn extras(refit: &Path, image: &str) -> Result<Files> {
     let (mut files, pages) = (Files::default(), tempfile::tempdir()?);
-    for name in ["LICENSE", "README.md", "deploy/alerts.yaml", "deploy/chart/values.yaml"] {
+    for name in ["LICENSE", "README.md", "deploy/alerts.yaml"] {
         files.add(name, fs::read(repository().join(name))?);
     }
+    let values = "deploy/chart/values.yaml";
+    files.add(values, fs::read_to_string(repository().join(values))?.replace("@REPOSITORY@", image));
     files.add_folder("docs/", &repository().join("docs"))?;
     for (shell, name) in SHELLS {
         files.add(&format!("completions/{name}"), Command::new(refit).args(["completion", shell]).text()? + "\n");
