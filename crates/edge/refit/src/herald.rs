@@ -22,8 +22,15 @@ pub struct Herald {
     cluster: String,
     began: Notify,
     is_at_work: Cell<bool>,
-    /// The ids of goals with the events. The operator tries a halted upgrade again and again.
-    told: RefCell<Vec<(String, String)>>,
+    /// The operator tries a halted upgrade again and again.
+    told: RefCell<Vec<News>>,
+}
+
+#[derive(PartialEq)]
+struct News {
+    goal: String,
+    event: &'static str,
+    cause: String,
 }
 
 impl Herald {
@@ -42,7 +49,7 @@ impl Herald {
 
     /// After a person has asked for another try, the same halt is news again.
     pub fn forget_halts(&self) {
-        self.told.borrow_mut().retain(|(_, news)| !news.starts_with("halted"));
+        self.told.borrow_mut().retain(|news| news.event != "halted");
     }
 
     /// An engine that only follows another leaves it to that one.
@@ -79,8 +86,8 @@ impl Herald {
     }
 
     /// Once for each `cause`.
-    async fn tell(&self, goal: &Goal, event: &str, predicate: String, cause: String) {
-        let news = (goal.id.clone(), format!("{event} {cause}"));
+    async fn tell(&self, goal: &Goal, event: &'static str, predicate: String, cause: String) {
+        let news = News { goal: goal.id.clone(), event, cause };
         let Some(webhook) = self.webhook.as_ref().filter(|_| !self.told.borrow().contains(&news)) else { return };
         let (cluster, from, to) = (&self.cluster, &goal.from, goal.target());
         let text = format!("The upgrade of {cluster} from {from} to {to} {predicate}");
@@ -91,7 +98,7 @@ impl Herald {
         });
         match webhook.post(&body).await {
             Ok(()) => {
-                self.told.borrow_mut().retain(|(id, _)| *id == goal.id);
+                self.told.borrow_mut().retain(|news| news.goal == goal.id);
                 self.told.borrow_mut().push(news);
             }
             Err(error) => view::warning(&format!("the webhook has not heard that it {event}: {error}")),

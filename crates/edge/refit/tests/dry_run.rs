@@ -126,6 +126,12 @@ fn a_dump_needs_neither_its_daemon_sets_nor_a_network() {
 }
 
 #[test]
+fn a_minor_never_means_an_older_patch_than_the_dump_runs() {
+    let nodes = [node("s1", "v1.34.90+k3s1", &["control-plane"], "[]"), node("a1", "v1.33.4+k3s1", &[], "[]")];
+    assert_says(&nodes, "--to 1.34", 0, &["simulated upgrade reached v1.34.90+k3s1"]);
+}
+
+#[test]
 fn a_workload_is_at_risk_only_if_all_its_pods_leave_at_once() {
     let mut objects = vec![node("s1", "v1.33.4+k3s1", &["control-plane"], "[]")];
     objects.extend(["a1", "a2"].map(|name| node(name, "v1.33.4+k3s1", &[], "[]")));

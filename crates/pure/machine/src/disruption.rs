@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
-use refit_model::machine::{Item, Refresh};
+use refit_model::{
+    host::UNIT_FOLDER,
+    machine::{Item, Refresh},
+};
 use serde_json::Value;
 
-use crate::{
-    field::Field,
-    names::{self, UNIT_FOLDER},
-};
+use crate::{field::Field, names};
 
 /// The machine-config operator's. They name CRI-O whatever the host runs.
 static DEFAULT_FILES: LazyLock<BTreeMap<String, Vec<Action>>> = LazyLock::new(|| {

@@ -4,13 +4,13 @@ use std::{collections::BTreeMap, io::Read};
 
 use refit_model::{
     Digest,
+    host::UNIT_FOLDER,
     machine::{Configuration, Enablement, Managed, Owner},
     text::size,
 };
 
 use crate::{
     contents::{has_hash, open_contents},
-    names::UNIT_FOLDER,
     spec::{File, Spec, Unit, blame},
 };
 

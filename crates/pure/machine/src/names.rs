@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use refit_model::{machine::FORCE_FILE, text::printable};
+use refit_model::{
+    host::{OWN_SERVICE, STATE_DIR},
+    machine::FORCE_FILE,
+    text::printable,
+};
 
 use crate::field::Field;
 
-pub const UNIT_FOLDER: &str = "/etc/systemd/system";
-
-const OWN_UNIT: &str = "refit-step.service";
 const RESERVED: [(&str, &str); 6] = [
-    ("/var/lib/refit", "refit's own folder"),
+    (STATE_DIR, "refit's own folder"),
     ("/proc", "the kernel's"),
     ("/sys", "the kernel's"),
     ("/dev", "the kernel's"),
@@ -35,7 +36,7 @@ pub fn policy_path<'a>(field: &Field<'a>) -> Result<&'a str, String> {
 
 pub fn unit<'a>(field: &Field<'a>) -> Result<&'a str, String> {
     checked(field, |name| match name {
-        OWN_UNIT => Some("is refit's own unit; leave it out".to_owned()),
+        OWN_SERVICE => Some("is refit's own unit; leave it out".to_owned()),
         _ if is_unit(name) => None,
         _ => Some("is no name of a unit; give one such as chronyd.service".to_owned()),
     })
@@ -100,7 +101,7 @@ fn unclean(path: &str) -> Option<String> {
 }
 
 fn reserved(path: &str) -> Option<String> {
-    if path.split('/').any(|part| part.strip_suffix(".d").unwrap_or(part) == OWN_UNIT) {
+    if path.split('/').any(|part| part.strip_suffix(".d").unwrap_or(part) == OWN_SERVICE) {
         return Some("belongs to refit's own unit; leave it out".to_owned());
     }
     let touches = |other: &str| Path::new(path).starts_with(other) || Path::new(other).starts_with(path);

@@ -6,6 +6,9 @@ use crate::{Version, journal::Journal, node::Arch};
 
 /// Holds the journal, staged artifacts, kept files and refit's own binary on every host.
 pub const STATE_DIR: &str = "/var/lib/refit";
+/// It runs the steps, so no config may touch it.
+pub const OWN_SERVICE: &str = "refit-step.service";
+pub const UNIT_FOLDER: &str = "/etc/systemd/system";
 
 /// The questions, which come from the distribution.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -30,6 +30,7 @@ pub mod labels;
 pub mod launch;
 pub mod ledger;
 pub mod machine;
+pub mod net;
 pub mod node;
 pub mod pace;
 pub mod placement;

@@ -76,6 +76,16 @@ pub struct ConfigMarks {
     pub repaired: Option<Timestamp>,
 }
 
+impl ConfigMarks {
+    pub fn has_failed(&self) -> bool {
+        is_failed_config_state(&self.state)
+    }
+}
+
+pub(crate) fn is_failed_config_state(state: &str) -> bool {
+    matches!(state, "Degraded" | "Unreconcilable")
+}
+
 impl Node {
     pub fn is_control_plane(&self) -> bool {
         self.runs_api_server() || self.runs_etcd()

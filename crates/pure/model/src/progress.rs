@@ -99,7 +99,6 @@ pub enum Wait {
     },
 
     /// As its Plan or its pool says.
-    #[serde(alias = "plan")]
     Source {
         problem: String,
     },
@@ -111,6 +110,8 @@ pub enum Wait {
     Cordon {
         error: Option<String>,
     },
+    /// It is being put back, and a cordon that got no answer could still land.
+    LateCordon,
     DisruptionBudget {
         pod: ObjectName,
         budget: ObjectName,
@@ -197,6 +198,7 @@ impl fmt::Display for Wait {
             | Self::Skew { problem }
             | Self::ApiServer { problem }
             | Self::Etcd { problem } => f.write_str(problem),
+            Self::LateCordon => write!(f, "waiting out a cordon that may still land"),
             Self::Cordon { error: None } => write!(f, "cordoning"),
             Self::Cordon { error: Some(error) } => write!(f, "the cordon was refused: {error}"),
             // An eviction closes a budget at once, and its count of healthy pods follows later.

@@ -95,12 +95,6 @@ pub fn deepest<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
 }
 
-/// For the host of a URL. No proxy is asked for such a one.
-pub fn is_loopback(host: &str) -> bool {
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

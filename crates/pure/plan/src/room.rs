@@ -95,7 +95,6 @@ fn moves(pod: &Pod) -> bool {
     !pod.terminating && !pod.belongs_to_its_node()
 }
 
-/// Taints under that prefix only mirror a node's conditions and its cordon.
 fn class_of(node: &Node) -> Class<'_> {
     (&node.os, node.taints.iter().map(String::as_str).filter(|key| !mirrors_a_condition(key)).collect())
 }

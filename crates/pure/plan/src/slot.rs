@@ -236,7 +236,7 @@ impl Holder<'_> {
             return self.wait(wait, vec![uncordon], FailureKind::StillCordoned, memory);
         }
         if self.may_yet_be_cordoned(memory) {
-            return Move::Stay(Wait::Cordon { error: memory.errors.get(&self.node.name).cloned() }, vec![]);
+            return Move::Stay(Wait::LateCordon, vec![]);
         }
         let mut evicted = self.slot.evicted.iter();
         let short = evicted.find_map(|it| self.shortfall(it).filter(|_| !self.is_anothers(&it.workload, memory)));

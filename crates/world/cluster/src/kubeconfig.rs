@@ -118,7 +118,7 @@ fn choose_context(kubeconfig: &mut Kubeconfig, wanted: Option<String>) -> Result
 }
 
 fn is_loopback(server: &Uri) -> bool {
-    server.host().is_some_and(refit_model::text::is_loopback)
+    server.host().is_some_and(refit_model::net::is_loopback)
 }
 
 fn identify(name: String, config: &Config) -> ClusterIdentity {

@@ -14,7 +14,11 @@ use refit_model::{
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::{Kube, Options, failure::unsent, objects::is_path_segment};
+use crate::{
+    Kube, Options,
+    failure::{unsent, written},
+    objects::is_path_segment,
+};
 
 const ELSEWHERE: &str = "if a management cluster has the Machines, give --machines-kubeconfig or --machines-context";
 const NO_LOGIN: &str =
@@ -110,10 +114,8 @@ impl Kube {
             Ok(place) => place,
             Err(error) => return unsent(error),
         };
-        match home.api.patch(&resource.collection(Some(namespace)), name, revision, patch).await {
-            Ok(_) => Write::Done(()),
-            Err(failure) => failure.of_write(&format!("changing {} {namespace}/{name}", resource.kind)),
-        }
+        let patched = home.api.patch(&resource.collection(Some(namespace)), name, revision, patch).await;
+        written(patched.map(drop), &format!("changing {} {namespace}/{name}", resource.kind))
     }
 
     async fn list_of_machine_api(

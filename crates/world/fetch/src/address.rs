@@ -42,7 +42,7 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        self.0.host_str().is_some_and(refit_model::text::is_loopback)
+        self.0.host_str().is_some_and(refit_model::net::is_loopback)
     }
 }
 

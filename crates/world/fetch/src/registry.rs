@@ -1,5 +1,6 @@
 //! Asking an OCI registry, without a login, whether it has an image.
 
+use refit_model::net::is_registry;
 use reqwest::{
     StatusCode,
     header::{ACCEPT, AUTHORIZATION, WWW_AUTHENTICATE},
@@ -32,7 +33,7 @@ pub async fn has_image(image: &str) -> Result<bool, String> {
 fn manifest_of(image: &str) -> Result<Address, String> {
     let (registry, rest) = match image.split_once('/') {
         Some(("docker.io", rest)) => (None, rest),
-        Some((host, rest)) if host.contains(['.', ':']) || host == "localhost" => (Some(host), rest),
+        Some((host, rest)) if is_registry(host) => (Some(host), rest),
         _ => (None, image),
     };
     let (tagged, digest) = rest.split_once('@').map_or((rest, None), |(tagged, digest)| (tagged, Some(digest)));

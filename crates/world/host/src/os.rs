@@ -144,10 +144,6 @@ pub enum UnitCommand {
     Stop,
 }
 
-/// It runs the steps, so no config may touch it.
-pub(crate) const OWN_SERVICE: &str = "refit-step.service";
-pub(crate) const UNIT_FOLDER: &str = "/etc/systemd/system";
-
 pub(crate) fn full_unit_name(unit: &str) -> String {
     if unit.contains('.') { unit.to_owned() } else { format!("{unit}.service") }
 }

@@ -9,11 +9,13 @@ use std::{
 };
 
 use refit_host::{Account, Deployments, Disk, Error, Keys, LoadedUnit, Loader, NextBoot, Os, UnitFile};
-use refit_model::machine::{CORE_USER, Enablement};
+use refit_model::{
+    host::UNIT_FOLDER,
+    machine::{CORE_USER, Enablement},
+};
 
 use crate::MemoryDisk;
 
-const UNIT_FOLDER: &str = "/etc/systemd/system";
 const WANTS: &str = "/etc/systemd/system/multi-user.target.wants";
 /// How the names of the units start that every host has.
 const BUILT_IN: [&str; 5] = ["kubelet", "containerd", "crio", "k3s", "rke2"];

@@ -8,7 +8,10 @@ use std::{fmt, fs, io::Read, sync::OnceLock, thread, time::Duration};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use md5::{Digest, Md5};
-use refit_model::text::{deepest, is_loopback, printable};
+use refit_model::{
+    net::is_loopback,
+    text::{deepest, printable},
+};
 use reqwest::{
     Certificate, Method, StatusCode, Url,
     blocking::{Client, Response},

@@ -137,7 +137,7 @@ pub enum Command {
     Install(Box<InstallArgs>),
     /// Remove the operator, and lift its cordons; Plans, definitions and backups stay
     Uninstall(NamespaceArgs),
-    /// Write or push an OCI image of this very program
+    /// Write or push an OCI image of refit
     Image(ImageArgs),
     /// Carry out Plans and the ClusterVersion's desired update, in the cluster or outside it
     Operator(Box<OperatorArgs>),

@@ -90,7 +90,9 @@ async fn record(live: &Live, wish: &Intervention) -> Result<(Receipt, Option<Clu
             ensure!(rollback.is_some() || !lifted.is_empty(), "{error}, and no host that could be reached has a hold");
             return Ok((Receipt::of_lifted_hold(lifted), None));
         }
-        Err(InterventionError::NoUpgrade) if is_updating_itself(live).await => {
+        Err(InterventionError::NoUpgrade)
+            if matches!(wish, Intervention::Pause | Intervention::Abort) && is_updating_itself(live).await =>
+        {
             bail!("this cluster updates itself, and refit cannot hold that back; pause its pools with `oc patch`")
         }
         recorded => recorded?,

@@ -1,4 +1,4 @@
-//! `refit image`: this very program, with what it needs to run.
+//! `refit image`: a build of refit, with what it needs to run.
 
 use std::{
     env, fs,
@@ -50,7 +50,9 @@ pub async fn run(args: &ImageArgs, output: Option<Output>) -> Result<Exit> {
 fn files(program: &Path) -> Result<Vec<(PathBuf, u32, Vec<u8>)>> {
     let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
     let mut files = vec![(IMAGE_PROGRAM.into(), 0o755, read(program)?)];
-    for library in refit_remote::files_to_run(program).context("cannot tell which libraries refit needs")? {
+    for library in refit_remote::files_to_run(program)
+        .context("cannot tell which libraries refit needs; give --program a static Linux build")?
+    {
         files.push((library.clone(), 0o755, read(&library)?));
     }
     let chosen = env::var_os("SSL_CERT_FILE").map(PathBuf::from);

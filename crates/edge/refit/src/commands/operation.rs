@@ -1,4 +1,4 @@
-//! What a restore, a rollback and work on etcd have in common: their turn, their orders, and how they ask and end.
+//! What a restore, a rollback and work on etcd have in common: their turn, their orders, and how they end.
 
 use std::collections::BTreeMap;
 

@@ -4,6 +4,7 @@ use std::{env, fs::File, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use refit_fetch::release::{Bundle, LOCAL_REPOSITORY, PublicKey, SigningKey, pinned, read_files};
+use refit_model::net::is_registry;
 use refit_release::{Files, Metadata, Payload, assemble};
 
 use crate::{
@@ -77,9 +78,7 @@ async fn verify(args: &SignatureArgs, output: Option<Output>) -> Result<Exit> {
 async fn open(args: &SignatureArgs) -> Result<(Bundle, String)> {
     let (name, path) = (&args.release, Path::new(&args.release));
     // Any word is an image's name, and a mistyped folder should not be asked for at a public registry.
-    let is_image = name
-        .split_once('/')
-        .is_some_and(|(host, _)| !host.starts_with('.') && (host.contains(['.', ':']) || host == "localhost"));
+    let is_image = name.split_once('/').is_some_and(|(host, _)| !host.starts_with('.') && is_registry(host));
     if path.exists() || !is_image {
         let bundle = Bundle::of_folder(path)
             .with_context(|| format!("{name} is neither a release's folder nor an image with its registry"))?;

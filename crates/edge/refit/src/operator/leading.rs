@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use refit_engine::{Event, release_lease, with_lease};
+use refit_model::json::name_of;
 use serde_json::Value;
 use tokio::time::sleep;
 
@@ -64,7 +65,5 @@ fn old_controller(pod: &Value) -> Option<String> {
         name.is_some_and(|name| name.ends_with("system-upgrade-controller"))
     };
     let has_ended = matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
-    (!has_ended && pod["spec"]["containers"].as_array()?.iter().any(is_old))
-        .then(|| pod["metadata"]["name"].as_str())?
-        .map(String::from)
+    (!has_ended && pod["spec"]["containers"].as_array()?.iter().any(is_old)).then(|| name_of(pod).to_owned())
 }

@@ -36,7 +36,7 @@ pub(super) fn access_like(pod: &Value, args: &OperatorArgs) -> PodSetup {
         enter: [IMAGE_PROGRAM, "host", "enter"].map(String::from).into(),
         sleep: [IMAGE_PROGRAM, "host", "sleep"].map(String::from).into(),
         pull_secrets: pod["spec"]["imagePullSecrets"].clone(),
-        owner: Some((text(&pod["metadata"]["name"]), text(&pod["metadata"]["uid"]))),
+        owner: Some((name_of(pod).to_owned(), text(&pod["metadata"]["uid"]))),
     }
 }
 

@@ -37,7 +37,7 @@ impl Site {
     }
 
     pub fn of_etcd(reach: &Reach) -> Result<Self> {
-        ensure!(reach.hosts.via != Some(Via::Pod), "etcd's own hosts run no pods; leave --via out");
+        ensure!(reach.hosts.via != Some(Via::Pod), "etcd's own hosts run no pods; give --via ssh");
         let (ssh, _) = open_ssh(&reach.hosts, None)?;
         let hosts = etcd_group(&ssh);
         ensure!(!hosts.is_empty(), "etcd's hosts are not known; give an --inventory with a group `{ETCD_GROUP}`");

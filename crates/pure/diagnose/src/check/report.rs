@@ -6,6 +6,8 @@ use refit_model::{
     pod::ObjectName,
 };
 
+use crate::text::shell;
+
 pub(crate) struct Report {
     pub severity: Severity,
     pub summary: String,
@@ -57,7 +59,7 @@ impl Report {
 
     /// A remedy with a command, quoted so that it can be pasted into a shell.
     pub fn command<'a>(self, text: &str, argv: impl IntoIterator<Item = &'a str>) -> Self {
-        self.shell_line(text, shlex::try_join(argv).ok())
+        self.shell_line(text, shell::join(argv))
     }
 
     /// The same for one that is quoted already.
@@ -68,7 +70,7 @@ impl Report {
 
     /// The same for a change that gives up a safeguard, with its undo.
     pub fn change<const N: usize>(mut self, text: &str, command_and_undo: [[&str; N]; 2]) -> Self {
-        let [command, undo] = command_and_undo.map(|argv| shlex::try_join(argv).ok());
+        let [command, undo] = command_and_undo.map(shell::join);
         self.remedies.push(Remedy { text: text.to_owned(), command, undo, disruptive: true });
         self
     }

@@ -54,5 +54,5 @@ fn flag<'a>(host: &'a HostFacts, name: &str) -> Option<&'a str> {
 }
 
 fn is_loopback(url: &str) -> bool {
-    address_in(url).is_some_and(|(address, _)| matches!(address, "127.0.0.1" | "::1" | "localhost"))
+    address_in(url).is_some_and(|(address, _)| refit_model::net::is_loopback(address))
 }

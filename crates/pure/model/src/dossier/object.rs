@@ -110,8 +110,7 @@ impl Object {
     pub fn machine_config_fault(&self) -> Option<&Doc> {
         let state = self.annotation("machineconfiguration.openshift.io/state");
         let reason = self.annotation("machineconfiguration.openshift.io/reason");
-        matches!(state.text(), "Degraded" | "Unreconcilable")
-            .then(|| if reason.text().is_empty() { state } else { reason })
+        crate::node::is_failed_config_state(state.text()).then(|| if reason.text().is_empty() { state } else { reason })
     }
 
     /// How many pods a workload wants.

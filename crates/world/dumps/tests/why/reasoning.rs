@@ -226,7 +226,10 @@ fn a_plan_that_waits_for_another_is_not_outside_its_window() {
         let plan = json!({"apiVersion": "upgrade.cattle.io/v1", "kind": "Plan", "metadata": metadata, "status": {"conditions": [complete]}});
         pasted(plan.to_string()).findings.iter().any(|finding| finding.rule == "rollout-paused")
     };
-    assert_eq!(["current time is not within configured window", "waiting for Plan server"].map(rules), [true, false]);
+    assert_eq!(
+        ["current time is not within configured window", "waiting for Plan windows-agent"].map(rules),
+        [true, false]
+    );
 }
 
 #[test]

@@ -6,10 +6,13 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use refit_model::machine::{Configuration, Item};
+use refit_model::{
+    host::OWN_SERVICE,
+    machine::{Configuration, Item},
+};
 
 use super::{Configure, Record, units};
-use crate::{Disk, Error, Host, System, os::OWN_SERVICE};
+use crate::{Disk, Error, Host, System};
 
 /// As Linux has it.
 const MAX_LINKS: usize = 40;

@@ -6,15 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use refit_model::machine::{Configuration, Enablement};
+use refit_model::{
+    host::UNIT_FOLDER,
+    machine::{Configuration, Enablement},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Before, Contents, Record, files::MASK};
-use crate::{
-    Disk, Error, Host, Kind, Os, System, UnitFile, durable,
-    error::During,
-    os::{UNIT_FOLDER, full_unit_name},
-};
+use crate::{Disk, Error, Host, Kind, Os, System, UnitFile, durable, error::During, os::full_unit_name};
 
 const DEPENDENCY_FOLDERS: [&str; 3] = ["wants", "requires", "upholds"];
 

@@ -4,17 +4,13 @@ use std::path::{Path, PathBuf};
 
 use refit_model::{
     Digest,
+    host::UNIT_FOLDER,
     machine::{Configuration, Enablement, Managed, Refresh},
     step::Op,
 };
 
-use super::{
-    Configure,
-    changes::Changes,
-    files::Found,
-    units::{self},
-};
-use crate::{Attributes, Disk, Error, Host, Loader, Os, System, UnitFile, durable, os::UNIT_FOLDER};
+use super::{Configure, changes::Changes, files::Found, units};
+use crate::{Attributes, Disk, Error, Host, Loader, Os, System, UnitFile, durable};
 
 const SSHD_SETTINGS: &str = "/etc/ssh";
 

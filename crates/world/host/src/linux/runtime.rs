@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use refit_model::step::Crictl;
+use refit_model::{net::is_registry, step::Crictl};
 
 use super::program::{Program, is_installed};
 use crate::{Contained, Error};
@@ -157,7 +157,7 @@ fn socket_in(text: &str, setting: &str) -> Option<String> {
 /// The name under which containerd's CRI plugin keeps an image, since ctr fills in no defaults.
 fn full_name(image: &str) -> String {
     let image = match image.split_once('/') {
-        Some((registry, _)) if registry.contains(['.', ':']) || registry == "localhost" => image.to_owned(),
+        Some((registry, _)) if is_registry(registry) => image.to_owned(),
         Some(_) => format!("docker.io/{image}"),
         None => format!("docker.io/library/{image}"),
     };

@@ -1,5 +1,6 @@
 //! Units, their logs, and refit's own service.
 
+use refit_model::host::{OWN_SERVICE, UNIT_FOLDER};
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
@@ -11,11 +12,7 @@ use super::{
     LinuxDisk, excerpt,
     program::{PATH, Program},
 };
-use crate::{
-    Error, UnitCommand, UnitStatus, durable,
-    error::During,
-    os::{OWN_SERVICE, UNIT_FOLDER, full_unit_name},
-};
+use crate::{Error, UnitCommand, UnitStatus, durable, error::During, os::full_unit_name};
 
 /// A drop-in. A mask would take the place of a unit that lies in that folder itself.
 const STOPPED: &str = "zz-refit-stopped.conf";

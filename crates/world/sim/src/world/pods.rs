@@ -215,7 +215,6 @@ impl World {
     }
 
     fn schedule(&mut self, name: ObjectName, origin: Option<Arc<Node>>) {
-        // Taints under this prefix only mirror a node's conditions and its cordon.
         let is_tolerated = |taint: &String| {
             mirrors_a_condition(taint) || origin.as_ref().is_some_and(|node| node.taints.contains(taint))
         };

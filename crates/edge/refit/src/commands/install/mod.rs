@@ -154,7 +154,7 @@ fn check(flags: &[String]) -> Result<()> {
         !args.reach.backups.encrypt_to.iter().any(|it| Recipients::names_a_file(it)),
         "a pod has no file of recipients; give --encrypt-to each recipient itself"
     );
-    for local in ["--config", "--kubeadm-config", "--kubeconfig", "--ask-become-pass", "-K"] {
+    for local in ["--config", "--kubeadm-config", "--kubeconfig", "--node-binary", "--ask-become-pass", "-K"] {
         let is_given = flags.iter().any(|flag| flag.split('=').next() == Some(local));
         ensure!(!is_given, "a pod has neither your files nor your terminal; leave {local} out");
     }

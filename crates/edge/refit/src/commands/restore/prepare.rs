@@ -72,7 +72,7 @@ impl Prepared {
 pub async fn prepare(site: &Site, wish: &Wish<'_>, plan: RestorePlan) -> Result<(Prepared, RestorePlan)> {
     let (options, shown) = (wish.options, wish.backup.shown());
     if site.live().is_some_and(Live::is_through_pods) {
-        return Err(refusal("a restore stops the API, and so cannot go through pods; leave --via out"));
+        return Err(refusal("a restore stops the API, and so cannot go through pods; give --via ssh"));
     }
     view::note(&format!("Verifying {}", shown.display()));
     let opened = open_backup(wish.backup.clone(), options.identities.read()?).await?;

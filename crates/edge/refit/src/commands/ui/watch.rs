@@ -58,7 +58,7 @@ impl Watch<'_> {
                     if sight.offers.is_empty() {
                         sight.offers = releases.borrow().clone();
                     }
-                    let failed_nodes = sight.nodes.nodes.values().filter(|it| it.config.state == "Degraded").count();
+                    let failed_nodes = sight.nodes.nodes.values().filter(|it| it.config.has_failed()).count();
                     let now = (sight.status.gist(), failed_nodes);
                     // An upgrade takes the API away now and then.
                     if sight.status.state != State::ApiUnavailable

@@ -27,12 +27,13 @@ pub async fn on_the_way(survey: &Survey, source: &Source, target: &Version, name
     Ok(releases)
 }
 
-/// A dry run from a dump needs no network, and takes the newest patch that refit knows of.
+/// For a minor, a dry run from a dump asks no upstream. It takes the newest patch that refit knows of or the dump runs, or else the first.
 pub async fn resolve(survey: &Survey, source: &Source, request: &VersionRequest) -> Result<Version> {
     match *request {
         VersionRequest::NewestPatch { major, minor } if survey.dump.is_some() && source.is_upstream() => {
             let first = survey.distribution.flavor().first_build_of(&Version::new(major, minor, 0));
-            Ok(newest_known_beside(&first).unwrap_or(first))
+            let running = survey.distribution.control_plane_version(&survey.snapshot).filter(|it| request.admits(it));
+            Ok(running.into_iter().fold(newest_known_beside(&first).unwrap_or(first), Ord::max))
         }
         _ => artifacts::resolve(source, request, survey.distribution).await,
     }

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 
 use anyhow::{Result, bail};
 use refit_engine::{Engine, Outcome, Setup};
-use refit_model::{Version, control::Control, goal::ClusterVersion, text::chain, version::VersionRequest};
+use refit_model::{
+    Version, control::Control, goal::ClusterVersion, ledger::Failure, text::chain, version::VersionRequest,
+};
 use refit_release::VersionObject;
 
 use super::{
@@ -40,6 +42,8 @@ impl Wanted {
     ) -> Result<State> {
         let (live, (control, failures, _)) = (operator.live, &self.wishes);
         let mut args = operator.settings.continuation(request)?;
+        // The flags outlast an upgrade, and may name releases on the way to a later one.
+        args.through.retain(|release| request.is_beyond_minor_of(release));
         args.waive.extend(self.waivers.iter().cloned());
         let setup = match self.version.as_ref().filter(|it| !it.is_over() && *control == Control::Abort) {
             Some(version) => Setup::resuming(
@@ -74,8 +78,12 @@ impl Wanted {
         let retry = failures.iter().filter(|failure| self.asks_for_retry() || failure.has_changed_nothing()).cloned();
         let mut setup = Setup { retry: retry.collect(), spares_workers: self.spares_workers, ..setup };
         (setup.goal.is_operators, setup.hooks.gate) = (true, queries::sentinel(&args.policy)?);
-        if self.asks_for_retry() {
+        // `refit retry` shows only in that the failures have left the ledger.
+        let was_retried = operator.upgrade.borrow().0 == "Halted" && failures.iter().all(Failure::has_changed_nothing);
+        if was_retried || self.asks_for_retry() {
             operator.herald.forget_halts();
+        }
+        if self.asks_for_retry() {
             forget_retry(operator).await?;
         }
 

@@ -11,6 +11,7 @@ use refit_model::{
     finding::Waiver,
     goal::ClusterVersion,
     ledger::{Failure, Ledger},
+    node::Node,
     version::VersionRequest,
 };
 use refit_release::{Part, VersionObject, Wish};
@@ -18,7 +19,7 @@ use refit_release::{Part, VersionObject, Wish};
 pub use self::telling::{State, blockers_in, ended_without};
 use self::{
     attempt::forget_retry,
-    telling::{halted, publish},
+    telling::{halted, how_to_retry, publish},
 };
 use super::Operator;
 
@@ -153,7 +154,6 @@ fn next(
     ledger: &Ledger,
 ) -> Next {
     let rest = |reason, message| Next::Rest(State(reason, message));
-    let again = format!("annotate the ClusterVersion with {RETRY_ANNOTATION}=now");
     match (version, wish) {
         (Some(version), _) if !version.is_over() => match version.goal.target() {
             target if !version.goal.is_operators => rest(
@@ -174,11 +174,10 @@ fn next(
         }
         (Some(version), Some(wish)) if !retries => match &version.goal {
             goal if wish.admits(goal.target()) && version.is_complete() => {
-                let left = snapshot.kubelet_versions().filter(|(_, kubelet)| !wish.admits(kubelet));
-                rest("Idle", ended_without(goal.target(), &Vec::from_iter(left.map(|(node, _)| node))))
+                Next::Rest(after_completion(goal.target(), &wish, snapshot))
             }
             goal if wish.admits(goal.target()) => {
-                rest("OnHold", format!("the upgrade to {wish} was aborted; to begin anew, {again}"))
+                rest("OnHold", format!("the upgrade to {wish} was aborted; to begin anew, {}", how_to_retry()))
             }
             // Git would ask for it again at once.
             goal if goal.undoes.is_some() && wish.admits(&goal.from) => {
@@ -190,6 +189,34 @@ fn next(
     }
 }
 
+/// Names only the nodes that another try would take.
+fn after_completion(target: &Version, wish: &VersionRequest, snapshot: &Snapshot) -> State {
+    let is_left =
+        |node: &Node| !node.is_windows() && node.kubelet.as_ref().is_some_and(|it| it < target && !wish.admits(it));
+    let left = Vec::from_iter(snapshot.nodes.values().filter(|node| is_left(node)).map(|node| &node.name));
+    if left.is_empty() { State::idle() } else { State("Idle", ended_without(target, &left)) }
+}
+
 fn is_moving(ledger: &Ledger) -> bool {
     ledger.slots.keys().any(|host| !ledger.is_parked(host))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_that_no_upgrade_would_take_is_not_named_as_left_out() {
+        let (target, mut snapshot) = (Version::new(1, 34, 3), Snapshot::default());
+        let mut add = |name: &str, os: &str, patch| {
+            let kubelet = Some(Version::new(1, 34, patch));
+            let node = Node { name: name.to_owned(), os: os.to_owned(), kubelet, ..Node::default() };
+            snapshot.nodes.insert(name.to_owned(), node.into());
+            after_completion(&target, &VersionRequest::Exact(target.clone()), &snapshot)
+        };
+
+        assert_eq!(add("newer", "linux", 5), State::idle());
+        assert_eq!(add("other", "windows", 1), State::idle());
+        assert_eq!(add("older", "linux", 1).message(), ended_without(&target, &["older"]));
+    }
 }

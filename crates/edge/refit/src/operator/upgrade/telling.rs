@@ -55,10 +55,13 @@ pub(super) fn halted(failures: &[Failure]) -> State {
     }
 }
 
+pub(super) fn how_to_retry() -> String {
+    format!("annotate the ClusterVersion with {RETRY_ANNOTATION}=now")
+}
+
 /// They were skipped or out of its scope, or have joined since.
 pub fn ended_without(target: &Version, nodes: &[impl AsRef<str>]) -> String {
-    let again = format!("annotate the ClusterVersion with {RETRY_ANNOTATION}=now");
-    format!("the upgrade to {target} has ended without {}; to go on, {again}", some_of(nodes))
+    format!("the upgrade to {target} has ended without {}; to go on, {}", some_of(nodes), how_to_retry())
 }
 
 pub(super) fn verdict(request: &VersionRequest, findings: &[Finding]) -> State {

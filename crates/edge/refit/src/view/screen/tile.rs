@@ -132,7 +132,7 @@ fn pool_of(node: &Node) -> &str {
 fn config_phase(node: &Node, sight: &Sight) -> Option<&'static str> {
     let config = &node.config;
     match &*config.state {
-        "Degraded" | "Unreconcilable" => Some(FAILED),
+        _ if config.has_failed() => Some(FAILED),
         "Working" if config.desired_drain.starts_with("drain") && config.desired_drain != config.applied_drain => {
             Some("draining")
         }

@@ -77,7 +77,9 @@ fn of_plans(case: &Case<'_>) -> impl Iterator<Item = Clue> {
         let waiting = plan.condition("Complete").filter(|complete| complete.reason() == "Waiting")?;
         // refit gives that reason to any wait, and the old controller only to this one.
         let message = waiting.message().text();
-        (message.is_empty() || message.contains("window")).then_some(())?;
+        let is_of_window =
+            ["not within configured window", "the next window opens"].iter().any(|it| message.contains(it));
+        (message.is_empty() || is_of_window).then_some(())?;
         let clue = case
             .clue(&CAUSE, Strength::Certain, plan, Doc::absent())
             .saying(format!("{} is outside its window", plan.id));

@@ -17,7 +17,7 @@ enum Segment<'a> {
 
 /// `1.35.0~rc.1` for `v1.35.0-rc.1`, and `1.33.4~r1` for `v1.33.4+r1`.
 pub fn spelled(version: &Version) -> String {
-    version.to_string().trim_start_matches('v').replace(['-', '+'], "~")
+    version.semantic().replace(['-', '+'], "~")
 }
 
 /// Of two `[epoch:]version[-release]`. As in a dependency, one without a release equals every release.

@@ -50,6 +50,6 @@ fn check(scene: &Scene<'_>) -> Vec<Report> {
 
 /// With its value, after `=` or a space. The flag is one of refit's own table, so only the file needs quoting.
 fn removal(flag: &str, file: &str) -> Option<String> {
-    let (flag, file) = (flag.replace('-', "[-_]"), shlex::try_quote(file).ok()?);
+    let (flag, file) = (flag.replace('-', "[-_]"), crate::text::shell::quote(file)?);
     Some(format!(r#"sed -Ei.old 's/--{flag}((=| +[^- "$\\])[^ "\x27]*)?([ "\x27]|\r?$)/\3/g' {file}"#))
 }
