@@ -35,6 +35,7 @@ fn each_mistake_is_named() {
     let home = home();
     fs::write(home.path().join("hosts.ini"), "[workers\nw1\n").unwrap();
     fs::write(home.path().join("refit.yaml"), "to: v1.34.3\nmax-unavailable: 0\n").unwrap();
+    fs::write(home.path().join("program"), "#!/bin/sh\n").unwrap();
     let cases = [
         ("upgrade --to latest", "not a version"),
         ("upgrade --to 1.34 --inventory hosts.ini", "hosts.ini:1"),
@@ -49,6 +50,7 @@ fn each_mistake_is_named() {
         ("why --kubeconfig absent", "--from PATH"),
         ("install --image a --dry-run -- --artifacts /", "give --artifacts a URL"),
         ("install --image a --dry-run -- --config=refit.yaml", "leave --config out"),
+        ("install --image a --dry-run -- --node-binary=arm64=program", "leave --node-binary out"),
         ("etcd upgrade --config refit.yaml", "--to <VERSION>"),
         ("etcd verify absent.db", "absent.db"),
     ];

@@ -45,14 +45,6 @@ pub struct ApiServer {
 }
 
 impl Snapshot {
-    /// For a dump without DaemonSets, whose pods would otherwise be orphans.
-    pub fn assume_daemon_sets(&mut self) {
-        let owners = BTreeSet::from_iter(self.all_pods().filter_map(Pod::daemon_set).cloned());
-        for owner in owners {
-            Arc::make_mut(&mut self.workloads).entry(owner).or_insert(Workload { desired: 0 });
-        }
-    }
-
     pub fn api_server_version(&self, node: &str) -> Option<&Version> {
         Some(&self.api_servers.get(node)?.as_ref().ok()?.version)
     }
@@ -67,6 +59,11 @@ impl Snapshot {
 
     pub fn control_plane(&self) -> impl Iterator<Item = &Node> {
         self.nodes.values().map(Arc::as_ref).filter(|node| node.is_control_plane())
+    }
+
+    /// The nodes that an upgrade to `target` would take. It takes no Windows node.
+    pub fn nodes_behind<'a>(&'a self, target: &'a Version) -> impl Iterator<Item = &'a Node> {
+        self.nodes.values().map(Arc::as_ref).filter(|node| !node.is_windows() && node.kubelet.as_ref() < Some(target))
     }
 
     /// etcd, if this node runs one of its members.

@@ -197,15 +197,6 @@ impl VersionRequest {
         }
     }
 
-    /// A channel may be.
-    pub fn is_beyond_minor_of(&self, version: &Version) -> bool {
-        match self {
-            Self::Exact(exact) => exact.minors_ahead_of(version) > 0,
-            Self::NewestPatch { major, minor } => (*major, *minor) > (version.major, version.minor),
-            Self::Channel(_) => true,
-        }
-    }
-
     /// A channel admits any, since it may have moved on while an upgrade that it began is under way.
     pub fn admits(&self, version: &Version) -> bool {
         match self {

@@ -24,9 +24,7 @@ pub(crate) const STATIC_PODS: [&str; 2] = ["etcd", "kube-apiserver"];
 /// Versions are taken from the static pods' images where the dump has them.
 pub fn snapshot(dossier: &Dossier) -> Snapshot {
     let mut snapshot = dossier.snapshot();
-    if !dossier.complete.contains("DaemonSet") {
-        snapshot.assume_daemon_sets();
-    }
+    dossier.assume_daemon_sets(&mut snapshot);
     let image = |pod: &str, node: &str| {
         let pod = dossier.find(&ObjectId::new("Pod", "kube-system", &format!("{pod}-{node}")))?;
         Some(pod.at("spec.containers").items().first()?.get("image").text())

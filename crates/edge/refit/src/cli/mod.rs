@@ -188,6 +188,9 @@ pub struct UpgradeArgs {
     pub policy: PolicyArgs,
     #[command(flatten)]
     pub kubeadm: KubeadmArgs,
+    /// These are the operator's flags, which outlast an upgrade.
+    #[arg(skip)]
+    pub are_standing: bool,
 }
 
 #[derive(Args)]

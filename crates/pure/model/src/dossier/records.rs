@@ -36,6 +36,16 @@ impl Dossier {
         Snapshot { workloads: Arc::new(workloads.collect()), ..snapshot }
     }
 
+    /// Where the dump lacks DaemonSets, their pods in `snapshot` would otherwise be orphans.
+    pub fn assume_daemon_sets(&self, snapshot: &mut Snapshot) {
+        if self.complete.contains("DaemonSet") {
+            return;
+        }
+        for owner in Vec::from_iter(snapshot.all_pods().filter_map(Pod::daemon_set).cloned()) {
+            Arc::make_mut(&mut snapshot.workloads).entry(owner).or_insert(Workload { desired: 0 });
+        }
+    }
+
     /// refit's own goal and history.
     pub fn cluster_version(&self) -> Option<ClusterVersion> {
         let own = self.own_status()?;

@@ -1,12 +1,13 @@
 //! Units, their logs, and refit's own service.
 
-use refit_model::host::{OWN_SERVICE, UNIT_FOLDER};
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
+
+use refit_model::host::{OWN_SERVICE, UNIT_FOLDER};
 
 use super::{
     LinuxDisk, excerpt,

@@ -99,7 +99,7 @@ pub async fn prepare(
     };
     let mut hops = match resumed {
         Some(goal) => goal.on_the_way().to_vec(),
-        None => route::on_the_way(&survey, &source, &target, &args.through).await?,
+        None => route::on_the_way(&survey, &source, &target, &route::named(args, &target)?).await?,
     };
 
     // Twice, so that nothing is downloaded for an upgrade that cannot happen.
@@ -206,13 +206,12 @@ fn frozen(goal: &Goal, asked: &Choices) -> Result<Choices> {
 }
 
 fn is_reached(Survey { distribution, snapshot, .. }: &Survey, target: &Version) -> bool {
-    let mut nodes = snapshot.nodes.values().filter(|node| !node.is_windows());
     snapshot
         .api_servers
         .values()
         .all(|server| server.as_ref().is_ok_and(|server| server.version.release() == target.release()))
         && distribution.control_plane_version(snapshot).is_some_and(|version| version.release() == target.release())
-        && nodes.all(|node| node.kubelet.as_ref() >= Some(target))
+        && snapshot.nodes_behind(target).next().is_none()
 }
 
 impl Ready {

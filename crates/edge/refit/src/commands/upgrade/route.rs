@@ -6,12 +6,22 @@ use refit_fetch::Source;
 use refit_model::{Version, goal::Release, version::VersionRequest};
 
 use super::{artifacts, survey::Survey};
+use crate::cli::UpgradeArgs;
+
+/// The releases of `--through`. Standing flags may also name some on the way to a later upgrade.
+pub fn named(args: &UpgradeArgs, target: &Version) -> Result<Vec<Version>> {
+    let (before, strays): (Vec<_>, Vec<_>) =
+        args.through.iter().cloned().partition(|it| target.minors_ahead_of(it) > 0);
+    match strays.first() {
+        Some(stray) if !args.are_standing => {
+            bail!("--through {stray} is not on the way to {target}; name releases of the minors before that")
+        }
+        _ => Ok(before),
+    }
+}
 
 /// Without their artifacts. Of the `named` releases, those are left out whose minor the cluster has reached.
 pub async fn on_the_way(survey: &Survey, source: &Source, target: &Version, named: &[Version]) -> Result<Vec<Release>> {
-    if let Some(stray) = named.iter().find(|it| target.minors_ahead_of(it) < 1) {
-        bail!("--through {stray} is not on the way to {target}; name releases of the minors before that");
-    }
     let (distribution, mut releases) = (survey.distribution, Vec::new());
     let running = distribution.control_plane_version(&survey.snapshot);
     for passed in running.iter().flat_map(|running| minors_between(running, target)) {
@@ -36,5 +46,24 @@ pub async fn resolve(survey: &Survey, source: &Source, request: &VersionRequest)
             Ok(running.into_iter().fold(newest_known_beside(&first).unwrap_or(first), Ord::max))
         }
         _ => artifacts::resolve(source, request, survey.distribution).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::cli::{Cli, Command};
+
+    #[test]
+    fn only_standing_flags_may_name_a_release_that_is_not_on_the_way() {
+        let cli = Cli::parse_from(["refit", "upgrade", "--to=1.34", "--through=1.33.4,1.34.1,1.35.0"]);
+        let Command::Upgrade(mut args) = cli.command else { panic!("it is no upgrade") };
+        let target = Version::new(1, 34, 3);
+
+        assert!(named(&args, &target).unwrap_err().to_string().starts_with("--through v1.34.1 is not on the way"));
+        args.are_standing = true;
+        assert_eq!(named(&args, &target).unwrap(), [Version::new(1, 33, 4)]);
     }
 }

@@ -42,8 +42,7 @@ impl Wanted {
     ) -> Result<State> {
         let (live, (control, failures, _)) = (operator.live, &self.wishes);
         let mut args = operator.settings.continuation(request)?;
-        // The flags outlast an upgrade, and may name releases on the way to a later one.
-        args.through.retain(|release| request.is_beyond_minor_of(release));
+        args.are_standing = true;
         args.waive.extend(self.waivers.iter().cloned());
         let setup = match self.version.as_ref().filter(|it| !it.is_over() && *control == Control::Abort) {
             Some(version) => Setup::resuming(
@@ -79,7 +78,7 @@ impl Wanted {
         let mut setup = Setup { retry: retry.collect(), spares_workers: self.spares_workers, ..setup };
         (setup.goal.is_operators, setup.hooks.gate) = (true, queries::sentinel(&args.policy)?);
         // `refit retry` shows only in that the failures have left the ledger.
-        let was_retried = operator.upgrade.borrow().0 == "Halted" && failures.iter().all(Failure::has_changed_nothing);
+        let was_retried = operator.upgrade.borrow().is_halted() && failures.iter().all(Failure::has_changed_nothing);
         if was_retried || self.asks_for_retry() {
             operator.herald.forget_halts();
         }

@@ -191,9 +191,8 @@ fn next(
 
 /// Names only the nodes that another try would take.
 fn after_completion(target: &Version, wish: &VersionRequest, snapshot: &Snapshot) -> State {
-    let is_left =
-        |node: &Node| !node.is_windows() && node.kubelet.as_ref().is_some_and(|it| it < target && !wish.admits(it));
-    let left = Vec::from_iter(snapshot.nodes.values().filter(|node| is_left(node)).map(|node| &node.name));
+    let is_left = |node: &&Node| node.kubelet.as_ref().is_some_and(|kubelet| !wish.admits(kubelet));
+    let left = Vec::from_iter(snapshot.nodes_behind(target).filter(is_left).map(|node| &node.name));
     if left.is_empty() { State::idle() } else { State("Idle", ended_without(target, &left)) }
 }
 

@@ -41,6 +41,10 @@ impl State {
         ["Blocked", "Halted", "OnHold"].contains(&self.0)
     }
 
+    pub(super) fn is_halted(&self) -> bool {
+        self.0 == "Halted"
+    }
+
     pub fn message(&self) -> &str {
         &self.1
     }

@@ -36,9 +36,7 @@ pub(super) fn snapshot(dossier: &Dossier) -> Snapshot {
         let pod = &resident.pod;
         Arc::make_mut(snapshot.pods.entry(resident.node.clone()).or_default()).insert(pod.name.clone(), pod.clone());
     }
-    if !dossier.complete.contains("DaemonSet") {
-        snapshot.assume_daemon_sets();
-    }
+    dossier.assume_daemon_sets(&mut snapshot);
     let servers = api_servers(dossier).into_iter();
     snapshot.api_servers =
         servers.map(|(name, version)| (name.to_owned(), Ok(ApiServer { version, ready: true }))).collect();

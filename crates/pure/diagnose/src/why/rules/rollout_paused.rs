@@ -12,6 +12,9 @@ use crate::why::{
     rule::{BLANK, Cause, Strength},
 };
 
+/// The old controller's words.
+const OUTSIDE_WINDOW: &str = "is not within configured window";
+
 pub(super) static CAUSE: Cause = Cause {
     name: "rollout-paused",
     family: Family::Paused,
@@ -27,7 +30,7 @@ pub(super) static CAUSE: Cause = Cause {
         "pools are paused",
         "Reconciliation is paused",
         "cluster is paused",
-        "is not within configured window",
+        OUTSIDE_WINDOW,
         "deployment is paused",
         "DeploymentPaused",
         "Waiting for start of Spec.Window",
@@ -77,8 +80,7 @@ fn of_plans(case: &Case<'_>) -> impl Iterator<Item = Clue> {
         let waiting = plan.condition("Complete").filter(|complete| complete.reason() == "Waiting")?;
         // refit gives that reason to any wait, and the old controller only to this one.
         let message = waiting.message().text();
-        let is_of_window =
-            ["not within configured window", "the next window opens"].iter().any(|it| message.contains(it));
+        let is_of_window = [OUTSIDE_WINDOW, "the next window opens"].iter().any(|it| message.contains(it));
         (message.is_empty() || is_of_window).then_some(())?;
         let clue = case
             .clue(&CAUSE, Strength::Certain, plan, Doc::absent())
