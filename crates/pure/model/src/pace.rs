@@ -48,8 +48,8 @@ impl Pace {
     /// Names a label to order by that no node has, as after a slip of the finger.
     pub fn check_order(&self, snapshot: &Snapshot) -> Result<(), String> {
         let is_unknown = |label: &&String| snapshot.nodes.values().all(|node| node.labels.get(label).is_none());
-        let unknown = self.order_by.iter().find(is_unknown);
-        unknown.map_or(Ok(()), |label| Err(format!("no node has the label {label:?} to be ordered by")))
+        let Some(label) = self.order_by.iter().find(is_unknown) else { return Ok(()) };
+        Err(format!("no node has the label {label:?} to be ordered by; label the nodes, or leave that order out"))
     }
 
     /// `None` while nodes may start.

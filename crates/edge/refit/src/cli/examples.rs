@@ -49,7 +49,7 @@ const EXAMPLES: &[&str] = &[
     "uninstall --namespace system-upgrade",
     "image registry.example.com/refit:0.1.0 --push",
     "operator --observe",
-    "completion bash > ~/.local/share/bash-completion/completions/refit",
+    "completion bash >> ~/.bash_completion",
 ];
 
 /// `path` has the words that lead to the command, each with a space after it.

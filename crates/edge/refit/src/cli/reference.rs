@@ -119,7 +119,7 @@ fn every_command_in_the_docs_parses() {
         });
         for line in blocks.collect::<String>().lines().map(|line| line.trim_start_matches("$ ")) {
             let Some(words) = line.rsplit(" | ").next().filter(|it| it.starts_with("refit ")) else { continue };
-            let words = shlex::split(words).unwrap().into_iter().take_while(|word| !matches!(&**word, ">" | "<"));
+            let words = shlex::split(words).unwrap().into_iter().take_while(|word| !word.starts_with(['>', '<']));
             if let Err(error) = Cli::command().try_get_matches_from(words) {
                 panic!("{}: {line}\n{error}", path.display());
             }
